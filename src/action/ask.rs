@@ -1,0 +1,165 @@
+//! Asking a model for an answer of some form, and asking again, with the reason, while it does not have it.
+
+use std::num::NonZeroU32;
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    ActionError, Context,
+    call::call,
+    error::{Forget, Trouble},
+};
+use crate::{
+    answer::{Finish, Reply, Schema, Unfit, language_of},
+    message::{MAX_TEXT, excerpt},
+    model::{ModelRequest, Shape},
+    team::Role,
+};
+
+const DEFAULT_MAX_TOKENS: u32 = 8192;
+/// How often one question is put before its action fails.
+const TRIES: u32 = 3;
+
+/// A question for the action's model, from [`Context::ask`]. Every call that it makes is a recorded step.
+#[must_use = "nothing is asked until a form of answer is chosen and awaited"]
+#[derive(Debug)]
+pub struct Ask<'a> {
+    context: &'a Context,
+    prompt: String,
+    max_tokens: Option<NonZeroU32>,
+}
+
+/// The JSON Schema that [`Ask::json`] derives from `T`, as a start for one with tighter bounds.
+#[must_use]
+pub fn schema_for<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+impl<'a> Ask<'a> {
+    pub(super) fn new(context: &'a Context, prompt: String) -> Self {
+        Self { context, prompt, max_tokens: None }
+    }
+
+    /// Sets the longest answer, where the action has no `max_tokens` of its own.
+    pub fn max_tokens(self, most: u32) -> Self {
+        Self { max_tokens: NonZeroU32::new(most), ..self }
+    }
+
+    /// The reply as text, without its reasoning. The user is told if it is empty or reached the token limit.
+    ///
+    /// # Errors
+    /// When three replies in a row are refusals or hold only reasoning, or the model cannot be called.
+    pub async fn text(self) -> Result<String, ActionError> {
+        let (text, finish) = self.until(Shape::Text, "", |reply| Ok((reply.text()?.to_owned(), reply.finish))).await?;
+        if finish == Finish::Length {
+            self.context.notice("its answer was cut off at `max_tokens`");
+        } else if text.trim().is_empty() {
+            self.context.notice("its answer is empty");
+        }
+        Ok(text)
+    }
+
+    /// The JSON in the reply, as a `T`.
+    ///
+    /// # Errors
+    /// When three replies in a row hold no `T`, or the model cannot be called.
+    pub async fn json<T: DeserializeOwned + JsonSchema>(self) -> Result<T, ActionError> {
+        self.json_where(schema_for::<T>(), Ok).await
+    }
+
+    /// JSON that fits `schema` and that `accept` takes. The reason that it gives for refusing goes to the model.
+    ///
+    /// # Errors
+    /// When the schema is invalid, three replies in a row do not pass, or the model cannot be called.
+    pub async fn json_where<T: DeserializeOwned, U>(
+        self,
+        schema: Value,
+        accept: impl Fn(T) -> Result<U, String>,
+    ) -> Result<U, ActionError> {
+        let schema = Schema::compile(schema).map_err(ActionError::blameless)?;
+        let read = |reply: &Reply| {
+            let value = serde_json::from_value(reply.json(&schema)?)
+                .map_err(|error| Unfit::Schema(excerpt(&error.to_string(), 200)))?;
+            accept(value).map_err(Unfit::Rejected)
+        };
+        self.until(Shape::Json(schema.source.clone()), "", read).await
+    }
+
+    /// The text of the file at `path`, from the reply's code block for it. Nothing is written.
+    ///
+    /// # Errors
+    /// When three replies in a row hold no complete block, or the model cannot be called.
+    pub async fn code(self, path: &str) -> Result<String, ActionError> {
+        let instruction = format!("\nAnswer with the whole of {path} in one fenced code block.");
+        self.until(Shape::Code(language_of(path)), &instruction, |reply| reply.code(path)).await
+    }
+
+    pub(super) async fn until<T>(
+        &self,
+        shape: Shape,
+        instruction: &str,
+        read: impl Fn(&Reply) -> Result<T, Unfit>,
+    ) -> Result<T, ActionError> {
+        let (work, mut request) = (&self.context.work, self.request(shape, instruction)?);
+        let mut steps = Vec::new();
+        loop {
+            let key = work.key(&request);
+            steps.push(key);
+            let unfit = match read(&call(work, key, &self.context.action_name(), request.clone()).await?) {
+                Ok(answer) => return Ok(answer),
+                Err(unfit) => unfit,
+            };
+            if steps.len() == TRIES as usize {
+                let hint = if unfit == Unfit::TokenLimit { "; a higher `max_tokens` may help" } else { "" };
+                let message =
+                    format!("the model gave no usable answer in {TRIES} tries; as for the last, {unfit}{hint}");
+                return Err(ActionError(Trouble::Failed(message, Forget::Steps(steps))));
+            }
+            self.context.notice(&format!("asking again, as the answer was unusable: {unfit}"));
+            // The bad answer is not shown again: a small model would copy it, and a large one does not need it.
+            request.prompt = format!(
+                "{}\n\nAn earlier answer to this could not be used: {unfit}. Answer again, in full.",
+                self.prompt
+            );
+        }
+    }
+
+    fn request(&self, shape: Shape, instruction: &str) -> Result<ModelRequest, ActionError> {
+        let action = self.context.action();
+        let model = self
+            .context
+            .model()
+            .ok_or_else(|| ActionError::blameless("it needs a model, and the team names none"))?
+            .clone();
+        if self.prompt.len() > MAX_TEXT {
+            return Err(ActionError::blameless(format!("its prompt is larger than {} MiB", MAX_TEXT >> 20)));
+        }
+        let wanted =
+            action.and_then(|action| action.max_tokens).or(self.max_tokens).map_or(DEFAULT_MAX_TOKENS, NonZeroU32::get);
+        let limit = self.context.work.stage.charter.team.prices.get(&model).and_then(|price| price.max_tokens);
+        Ok(ModelRequest {
+            model,
+            system: introduce(self.context.work.role()) + instruction,
+            prompt: self.prompt.clone(),
+            shape,
+            max_tokens: wanted.min(limit.unwrap_or(u32::MAX)),
+            temperature: action.and_then(|action| action.temperature),
+        })
+    }
+}
+
+fn introduce(role: &Role) -> String {
+    let mut text = format!("You are {}", role.name);
+    for (label, part) in [
+        (", ", role.profile.as_deref()),
+        (".\nYour goal: ", role.goal.as_deref()),
+        (".\nYour constraints: ", role.constraints.as_deref()),
+    ] {
+        text.extend(part.map(|part| [label, part.trim().trim_end_matches('.')]).into_iter().flatten());
+    }
+    text + "."
+}

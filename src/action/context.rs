@@ -1,0 +1,227 @@
+use std::{fmt, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    ActionError, Ask, Signal,
+    answer::to_json,
+    work::{Attempt, Work, stale},
+};
+use crate::{
+    budget::Bill,
+    message::{MAX_TEXT, Message, Name},
+    protocol::{FilePath, JobOrder, Request, Response, StepValue},
+    role::Observation,
+    team::{Action, ModelName, Role, Variables},
+};
+
+/// What an action or job written in Rust can see and do. Cheap to clone.
+///
+/// The function may be run again from its start, on any worker. Given the same answers it must ask the same things,
+/// so whatever is random, timed or done to the outside world belongs in a [`step`](Self::step).
+#[derive(Clone)]
+pub struct Context {
+    pub(super) work: Arc<Work>,
+    /// The action's place among its role's. None while the role chooses one.
+    pub(super) action: Option<usize>,
+    pub(super) observation: Observation,
+    pub(super) job: Option<Arc<JobOrder>>,
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("role", self.role().name())
+            .field("round", &self.round())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Context {
+    /// The run's idea.
+    #[must_use]
+    pub fn idea(&self) -> &str {
+        &self.work.stage.charter.idea
+    }
+
+    /// The round, from 1.
+    #[must_use]
+    pub fn round(&self) -> u32 {
+        self.work.id.round
+    }
+
+    /// The role that is acting.
+    #[must_use]
+    pub fn role(&self) -> &Role {
+        self.work.role()
+    }
+
+    /// The model that [`ask`](Self::ask) calls.
+    #[must_use]
+    pub fn model(&self) -> Option<&ModelName> {
+        self.work.stage.charter.team.model_of(self.role(), self.action())
+    }
+
+    /// What this turn observed, in team order.
+    pub fn news(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.observation.news.iter()
+    }
+
+    /// All that the role has observed or produced, oldest first, with this turn's news and earlier actions.
+    pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.observation.history.iter()
+    }
+
+    /// The data of the latest message in the history that `action` caused.
+    ///
+    /// # Errors
+    /// When there is none, or its data is no `T`.
+    pub fn latest<T: DeserializeOwned>(&self, action: &str) -> Result<T, ActionError> {
+        let message = self.history().rfind(|message| message.cause_by == action);
+        Ok(message.ok_or_else(|| ActionError::new(format!("the role has observed no {action}")))?.data_as()?)
+    }
+
+    /// The action's `with`. Where it has none, this reads an empty object.
+    ///
+    /// # Errors
+    /// When that is no `T`.
+    pub fn settings<T: DeserializeOwned>(&self) -> Result<T, ActionError> {
+        let empty = Value::Object(serde_json::Map::new());
+        let settings =
+            self.action().map(|action| &action.with).filter(|settings| !settings.is_null()).unwrap_or(&empty);
+        T::deserialize(settings).map_err(|error| ActionError::blameless(format!("in `with`, {error}")))
+    }
+
+    /// Renders a Jinja template with the usual variables, and the fields of `extra` as further ones.
+    ///
+    /// # Errors
+    /// When the template is wrong, prints a value that is not there, or runs away.
+    pub fn render(&self, template: &str, extra: &impl Serialize) -> Result<String, ActionError> {
+        self.render_key("a template", template, to_json(extra)?)
+    }
+
+    /// Renders the action's own `prompt`, which lets a team file word what the code asks.
+    ///
+    /// # Errors
+    /// When it has none, or as [`render`](Self::render) fails.
+    pub fn prompt(&self, extra: &impl Serialize) -> Result<String, ActionError> {
+        let template = self.action().and_then(|action| action.prompt.as_deref());
+        self.render_key(
+            "`prompt`",
+            template.ok_or_else(|| ActionError::blameless("it has no `prompt`"))?,
+            to_json(extra)?,
+        )
+    }
+
+    /// Begins a question for the model. Questions may be awaited one after another or all at once.
+    pub fn ask(&self, prompt: impl Into<String>) -> Ask<'_> {
+        Ask::new(self, prompt.into())
+    }
+
+    /// Runs `effect` and records its result, or gives the result recorded for the same `request` in this turn or job.
+    ///
+    /// An effect that has finished is never repeated. One that is under way when its process dies is.
+    ///
+    /// # Errors
+    /// When `effect` fails, which is not recorded.
+    pub async fn step<T>(
+        &self,
+        request: &impl Serialize,
+        effect: impl Future<Output = Result<T, ActionError>> + Send + 'static,
+    ) -> Result<T, ActionError>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let key = self.work.key(&("step", to_json(request)?));
+        // A step that has taken effect is a fact, and no failure of its action makes it worth taking again.
+        self.work.scratch.lock().steps.retain(|step| *step != key);
+        let attempt = async move {
+            let result = effect.await.and_then(|value| to_json(&value)).map(StepValue::Data);
+            Attempt { result, bill: Bill::Free, retry_after: None }
+        };
+        match self.work.step(key, self.action_name(), None, attempt).await?? {
+            StepValue::Data(value) => Ok(serde_json::from_value(value)?),
+            StepValue::Reply(_) => Err(stale()),
+        }
+    }
+
+    /// Writes one of the run's files. It commits when the round ends, and until then only this work, its jobs and the
+    /// jobs that come after it see it.
+    ///
+    /// # Errors
+    /// When the path is empty or absolute, leaves the run's folder, or enters `.git` or `.callboard`.
+    pub fn write(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<(), ActionError> {
+        let (path, content) = (FilePath::new(path).map_err(ActionError::new)?, content.into());
+        if content.len() > MAX_TEXT {
+            return Err(ActionError::new(format!("{path} is larger than {} MiB", MAX_TEXT >> 20)));
+        }
+        self.work.scratch.lock().files.insert(path, content.into());
+        Ok(())
+    }
+
+    /// A path as [`write`](Self::write) would take it, without its `./` and doubled slashes.
+    ///
+    /// # Errors
+    /// With why `write` would refuse it, in words that a model which chose the path can act on.
+    pub fn check_path(path: &str) -> Result<String, String> {
+        FilePath::new(path).map(|path| path.to_string())
+    }
+
+    /// Reads one of the run's files as text, or gives `None` if there is no such file.
+    ///
+    /// # Errors
+    /// When the path is not one that could be written, or the file is not UTF-8.
+    pub async fn read(&self, path: &str) -> Result<Option<String>, ActionError> {
+        let path = FilePath::new(path).map_err(ActionError::new)?;
+        let (digest, own) = {
+            let files = &self.work.scratch.lock().files;
+            let digest = files.paths.get(&path).copied();
+            (digest, digest.and_then(|digest| files.blobs.get(&digest).cloned()))
+        };
+        let content = match own {
+            Some(content) => Some(content),
+            None => match self.work.stage.request(Request::Read { lease: self.work.lease, path, digest }).await.1 {
+                Response::File(content) => content,
+                _ => return Err(stale()),
+            },
+        };
+        Ok(content.map(|content| String::from_utf8(content.into())).transpose()?)
+    }
+
+    /// Sets what the user is told about the result when the run ends. The last action to do so wins; a job cannot.
+    pub fn report(&self, report: impl Into<String>) {
+        self.work.scratch.lock().report = Some(report.into());
+    }
+
+    /// Tells whoever follows the run. It is not recorded.
+    pub fn notice(&self, notice: &str) {
+        (self.work.stage.signal)(Signal::Notice(format!("{}, {}: {notice}", self.role().name, self.action_name())));
+    }
+
+    pub(super) fn action(&self) -> Option<&Action> {
+        self.role().actions.get(self.action?)
+    }
+
+    pub(super) fn action_name(&self) -> Name {
+        self.action().map_or_else(|| "choosing an action".into(), |action| action.name.clone())
+    }
+
+    pub(super) fn variables(&self, extra: Value) -> Variables {
+        let (charter, Observation { news, history }) = (&self.work.stage.charter, self.observation.clone());
+        Variables {
+            team: charter.team.clone(),
+            seat: self.work.id.seat,
+            idea: charter.idea.clone(),
+            round: self.round(),
+            news,
+            history,
+            extra,
+        }
+    }
+
+    pub(super) fn render_key(&self, key: &str, template: &str, extra: Value) -> Result<String, ActionError> {
+        let rendered = self.work.stage.templates.render(template, self.variables(extra));
+        rendered.map_err(|error| ActionError::blameless(format!("in {key}, {error}")))
+    }
+}

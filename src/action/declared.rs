@@ -1,0 +1,118 @@
+//! The actions that a team describes without code: `prompt` and `reply`, with `output`, `file` and `for_each`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ActionError, Answer, Context, Job, answer::to_json};
+use crate::{
+    answer::Reply,
+    message::{Name, excerpt},
+    model::Shape,
+    protocol::FilePath,
+    team::Action,
+};
+
+/// One answer. Within a `for_each`, this is a job's output.
+#[derive(Serialize, Deserialize)]
+struct Said {
+    content: String,
+    data: Value,
+}
+
+pub(super) async fn act(context: &Context, action: &Action) -> Result<Answer, ActionError> {
+    let Said { content, data } = match &action.for_each {
+        Some(items) => Box::pin(for_each(context, action, items)).await?,
+        None => say(context, action, Value::Null).await?,
+    };
+    Ok(Answer { data, ..Answer::text(content) })
+}
+
+/// Does one item of a `for_each`.
+pub(super) async fn job(context: &Context, action: &Action, item: Value) -> Result<Value, ActionError> {
+    let after = context
+        .after::<Said>()?
+        .into_iter()
+        .map(|(id, said)| json!({ "id": id, "content": said.content, "data": said.data }));
+    Ok(serde_json::to_value(say(context, action, json!({ "item": item, "after": after.collect::<Value>() })).await?)?)
+}
+
+async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, ActionError> {
+    // Before the model is asked, so that a bad path costs nothing.
+    let path = action
+        .file
+        .as_ref()
+        .map(|file| FilePath::new(&context.render_key("`file`", file, extra.clone())?).map_err(ActionError::blameless));
+    let path = path.transpose()?;
+    let schema = context.work.stage.schema(context.work.id.seat, context.action.unwrap_or_default())?;
+    let from_data =
+        |data: Value| Said { content: if path.is_some() { format!("{data:#}\n") } else { data.to_string() }, data };
+    let from_text = |content| Said { content, data: Value::Null };
+    let said = if let Some(reply) = &action.reply {
+        let text = context.render_key("`reply`", reply, extra)?;
+        match &schema {
+            Some(schema) => from_data(
+                Reply::whole(text)
+                    .json(schema)
+                    .map_err(|unfit| ActionError::blameless(format!("its reply is unusable: {unfit}")))?,
+            ),
+            None => from_text(text),
+        }
+    } else {
+        let ask = context.ask(context.render_key("`prompt`", action.prompt.as_deref().unwrap_or_default(), extra)?);
+        // Boxed, so that a turn without a model does not carry the room for one.
+        Box::pin(async {
+            match (&schema, &path) {
+                (Some(schema), _) => {
+                    ask.until(Shape::Json(schema.source.clone()), "", |reply| reply.json(schema)).await.map(from_data)
+                }
+                (None, Some(path)) => ask.code(path).await.map(from_text),
+                (None, None) => ask.text().await.map(from_text),
+            }
+        })
+        .await?
+    };
+    if let Some(path) = &path {
+        context.write(path, said.content.as_str())?;
+    }
+    Ok(said)
+}
+
+async fn for_each(context: &Context, action: &Action, items: &str) -> Result<Said, ActionError> {
+    let answers: Vec<Said> = context.jobs(plan(context, action, items).map_err(ActionError::blameless)?).await?;
+    let content = answers.iter().map(|said| said.content.trim_end()).collect::<Vec<_>>().join("\n\n");
+    let data =
+        answers.into_iter().map(|said| if action.output.is_some() { said.data } else { said.content.into() }).collect();
+    Ok(Said { content, data })
+}
+
+/// A job for each item. Without an `id`, a word or number is its own id, and anything else goes by its place from 0.
+fn plan(context: &Context, action: &Action, items: &str) -> Result<Vec<Job>, String> {
+    let compile = |key: &'static str, source| {
+        let explain = move |error| format!("in `{key}`, {error}");
+        let expression = context.work.stage.templates.expression(source).map_err(explain)?;
+        Ok::<_, String>(move |extra| expression(context.variables(extra)).map_err(explain))
+    };
+    let items = match compile("for_each", items)?(Value::Null)? {
+        Value::Array(items) => items,
+        other => return Err(format!("`for_each` needs a list, and got {}", excerpt(&other.to_string(), 80))),
+    };
+    let (id, after) = (
+        action.id.as_deref().map(|id| compile("id", id)).transpose()?,
+        action.after.as_deref().map(|after| compile("after", after)).transpose()?,
+    );
+    let name = |value: &Value| Name::from(value.as_str().map_or_else(|| value.to_string(), |text| excerpt(text, 1024)));
+    let job = |(index, item): (usize, Value)| {
+        let id = match &id {
+            Some(id) => name(&id(json!({ "item": item }))?),
+            None if item.is_string() || item.is_number() => name(&item),
+            None => index.to_string().into(),
+        };
+        let after = match after.as_ref().map(|after| after(json!({ "item": item }))).transpose()? {
+            None | Some(Value::Null) => Vec::new(),
+            Some(Value::Array(ids)) => ids.iter().map(name).collect(),
+            Some(one) => vec![name(&one)],
+        };
+        Ok(Job { kind: None, id, input: to_json(&item).map_err(|error| error.to_string())?, after })
+    };
+    items.into_iter().enumerate().map(job).collect()
+}

@@ -1,0 +1,74 @@
+use std::fmt;
+
+use crate::protocol::{Ending, Outcome, StepKey};
+
+/// Why an action gave no answer. Any error converts into one with `?`.
+///
+/// Pass on those that a [`Context`](super::Context) gives: some only mean that the run is stopping.
+#[derive(Debug)]
+pub struct ActionError(pub(super) Trouble);
+
+#[derive(Debug)]
+pub(super) enum Trouble {
+    Failed(String, Forget),
+    Halted(Ending),
+    Panicked(String),
+}
+
+/// Which recorded steps the next attempt must take afresh.
+#[derive(Debug)]
+pub(super) enum Forget {
+    /// Any of the action's may have misled it.
+    Action,
+    Steps(Vec<StepKey>),
+}
+
+impl ActionError {
+    /// Fails the action, and with it the run. `resume` takes the action's steps afresh.
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(Trouble::Failed(message.to_string(), Forget::Action))
+    }
+
+    /// A failure that no earlier answer is to blame for, so all are kept.
+    pub(super) fn blameless(message: impl Into<String>) -> Self {
+        Self(Trouble::Failed(message.into(), Forget::Steps(Vec::new())))
+    }
+
+    pub(super) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
+        let text =
+            payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+        Self(Trouble::Panicked(crate::message::excerpt(text.unwrap_or("no message"), 200)))
+    }
+
+    /// Says where the trouble was.
+    pub(super) fn within(mut self, place: &str) -> Self {
+        if let Trouble::Failed(message, _) | Trouble::Panicked(message) = &mut self.0 {
+            *message = format!("{place}: {message}");
+        }
+        self
+    }
+
+    pub(super) fn into_outcome(self, action_steps: Vec<StepKey>) -> Outcome {
+        match self.0 {
+            Trouble::Failed(error, Forget::Action) => Outcome::Failed { error, forget: action_steps },
+            Trouble::Failed(error, Forget::Steps(forget)) => Outcome::Failed { error, forget },
+            Trouble::Halted(ending) => Outcome::Halted(ending),
+            Trouble::Panicked(message) => Outcome::Panicked(message),
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for ActionError {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+impl fmt::Display for ActionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match &self.0 {
+            Trouble::Failed(message, _) | Trouble::Panicked(message) => message,
+            Trouble::Halted(ending) => ending.detail.as_deref().unwrap_or("the run is stopping"),
+        })
+    }
+}

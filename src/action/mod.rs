@@ -1,0 +1,27 @@
+//! What a role does in its turn, through a [`Context`] that records each step.
+//!
+//! Work may be run more than once: after a crash, or when it moves to another worker. It then gets the recorded
+//! result of each step that it had finished, so an action is a plain async function and still resumes in the middle.
+
+mod answer;
+mod ask;
+mod call;
+mod context;
+mod declared;
+mod error;
+mod jobs;
+mod slot;
+mod stage;
+mod toolkit;
+mod turn;
+mod work;
+
+pub use answer::Answer;
+pub use ask::{Ask, schema_for};
+pub use context::Context;
+pub use error::ActionError;
+pub use jobs::Job;
+pub(crate) use slot::Capacity;
+pub(crate) use stage::{Signal, Stage};
+pub(crate) use toolkit::Toolkit;
+pub(crate) use turn::perform;

@@ -1,0 +1,146 @@
+//! Carrying out an order: a role's turn, from thought to message, or one job.
+
+use std::{panic::AssertUnwindSafe, sync::Arc};
+
+use futures::FutureExt;
+use serde_json::json;
+
+use super::{ActionError, Answer, Context, Stage, declared, work::Work};
+use crate::{
+    answer::choice_schema,
+    message::{ALL, MAX_TEXT, Message, NONE, excerpt},
+    model::Shape,
+    protocol::{JobOrder, JobResult, Order, Outcome, TurnResult},
+    role::{Observation, Thought, think},
+    team::{Action, Role, did_you_mean},
+};
+
+/// How much of its history a role is shown when it chooses an action: messages, and characters of each.
+const RECENT: (usize, usize) = (12, 1_500);
+
+/// Dropping the future gives the work up. A step that it has in flight is still finished and recorded.
+pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observation) -> Outcome {
+    let work = Held(Arc::new(Work {
+        stage,
+        lease: order.lease,
+        id: order.work,
+        slot: Default::default(),
+        scratch: Default::default(),
+    }));
+    work.0.slot.take(&work.0.stage, order.lease).await;
+    let context = Context { work: work.0.clone(), action: None, observation, job: order.job.clone() };
+    let outcome = async {
+        match order.job {
+            Some(job) => Box::pin(do_job(context, &job)).await.map(Outcome::Job),
+            None => take_turn(context).await.map(|result| Outcome::Turn(Arc::new(result))),
+        }
+    };
+    let outcome =
+        AssertUnwindSafe(outcome).catch_unwind().await.unwrap_or_else(|panic| Err(ActionError::panicked(&*panic)));
+    outcome.unwrap_or_else(|error| error.into_outcome(std::mem::take(&mut work.0.scratch.lock().steps)))
+}
+
+/// Frees the slot when the work ends, however long its steps or a user's tasks keep the rest.
+struct Held(Arc<Work>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.slot.give_up();
+    }
+}
+
+async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
+    let work = context.work.clone();
+    let mut result = TurnResult::default();
+    for taken in 0.. {
+        let thought = think(work.role(), taken);
+        if thought != Thought::Done && !result.answers.is_empty() {
+            context.observation.history.tail = Some(Arc::new(result.answers.clone()));
+        }
+        context.action = None;
+        context.action = match thought {
+            Thought::Act(index) => Some(index),
+            Thought::Choose => {
+                Box::pin(choose(&context)).await.map_err(|error| error.within(&context.action_name()))?
+            }
+            Thought::Done => None,
+        };
+        let Some(action) = context.action() else { break };
+        work.scratch.lock().steps.clear();
+        result.private = result.answers.len() as u32;
+        result.answers.extend(act(&context, action).await.map_err(|error| error.within(&action.name))?);
+    }
+    let mut scratch = work.scratch.lock();
+    (result.files, result.report) = (std::mem::take(&mut scratch.files), scratch.report.take());
+    Ok(result)
+}
+
+async fn choose(context: &Context) -> Result<Option<usize>, ActionError> {
+    let actions = &context.role().actions;
+    let brief = |m: &Message| json!({ "sent_from": m.sent_from, "cause_by": m.cause_by, "content": excerpt(&m.content, RECENT.1) });
+    let mut recent: Vec<_> = context.history().rev().take(RECENT.0).map(brief).collect();
+    recent.reverse();
+    let menu: Vec<_> =
+        actions.iter().map(|action| json!({ "name": action.name, "description": action.description })).collect();
+    let prompt = context.render(include_str!("choose.jinja"), &json!({ "recent": recent, "actions": menu }))?;
+    let names: Vec<&str> = actions.iter().map(|action| &*action.name).collect();
+    context.ask(prompt).until(Shape::Json(Arc::new(choice_schema(&names))), "", |reply| reply.choice(&names)).await
+}
+
+async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
+    let answers = match &action.uses {
+        Some(code) => {
+            let answers = Box::pin(context.work.stage.toolkit.run_action(code, context.clone())).await?;
+            answers.iter().try_for_each(|answer| vet(context, answer))?;
+            answers
+        }
+        None => vec![declared::act(context, action).await?],
+    };
+    let role = context.role();
+    let message = |Answer { content, data, send_to }| {
+        if content.len() > MAX_TEXT {
+            return Err(ActionError::blameless(format!("its answer is larger than {} MiB", MAX_TEXT >> 20)));
+        }
+        let send_to = role.addressed(send_to.as_ref().unwrap_or(&action.send_to));
+        Ok(Arc::new(Message {
+            round: context.round(),
+            sent_from: role.name.clone(),
+            cause_by: action.name.clone(),
+            send_to,
+            content,
+            data,
+        }))
+    };
+    answers.into_iter().map(message).collect()
+}
+
+/// Holds an answer from code to what `check` holds a declared action to.
+fn vet(context: &Context, answer: &Answer) -> Result<(), ActionError> {
+    let stage = &context.work.stage;
+    if let Some(schema) = stage.schema(context.work.id.seat, context.action.unwrap_or_default())? {
+        schema.validate(&answer.data).map_err(|unfit| ActionError::new(format!("its answer is unusable: {unfit}")))?;
+    }
+    let Some(send_to) = &answer.send_to else { return Ok(()) };
+    let known =
+        || stage.charter.team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address).chain([ALL, NONE]);
+    match context.role().addressed(send_to).iter().find(|address| !known().any(|known| **address == known)) {
+        Some(address) => {
+            Err(ActionError::new(format!("no role has the address `{address}`{}", did_you_mean(address, known()))))
+        }
+        None if send_to.is_empty() => {
+            Err(ActionError::new("its answer has no address; send it to `<none>` to reach nobody"))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, ActionError> {
+    context.action = Some(job.action as usize);
+    let action = context.action().ok_or_else(|| ActionError::blameless("its role has no such action"))?;
+    let input = job.spec.input.clone();
+    let output = match &job.spec.kind {
+        Some(kind) => context.work.stage.toolkit.run_job(kind, context.clone(), input).await?,
+        None => declared::job(&context, action, input).await?,
+    };
+    Ok(JobResult { output: Arc::new(output), files: std::mem::take(&mut context.work.scratch.lock().files) })
+}

@@ -1,0 +1,106 @@
+//! One attempt at a turn or job, and the recording of its steps.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::task::JoinError;
+
+use super::{ActionError, Stage, slot::Slot};
+use crate::{
+    budget::Bill,
+    message::Name,
+    protocol::{Call, Digest, Lease, Millis, Request, Response, StepKey, StepValue, WorkId, Writes},
+    team::Role,
+};
+
+pub(super) struct Work {
+    pub(super) stage: Arc<Stage>,
+    pub(super) lease: Lease,
+    pub(super) id: WorkId,
+    pub(super) slot: Slot,
+    pub(super) scratch: Mutex<Scratch>,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    occurrences: HashMap<Digest, u32>,
+    /// The steps of the action that is running.
+    pub(super) steps: Vec<StepKey>,
+    pub(super) files: Writes,
+    pub(super) report: Option<String>,
+}
+
+/// What came of one attempt at a step.
+pub(super) struct Attempt<E> {
+    pub(super) result: Result<StepValue, E>,
+    pub(super) bill: Bill,
+    pub(super) retry_after: Option<Millis>,
+}
+
+impl Work {
+    pub(super) fn role(&self) -> &Role {
+        &self.stage.charter.team.roles[self.id.seat as usize]
+    }
+
+    /// The key of the next step that asks for `request`.
+    pub(super) fn key(&self, request: &impl serde::Serialize) -> StepKey {
+        let request = Digest::of(&(&self.role().name, request));
+        let mut scratch = self.scratch.lock();
+        let count = scratch.occurrences.entry(request).or_default();
+        let key = StepKey { request, occurrence: std::mem::replace(count, *count + 1) };
+        scratch.steps.push(key);
+        key
+    }
+
+    pub(super) async fn rest<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.slot.rest(&self.stage, self.lease, wait).await
+    }
+
+    /// Gives the step's recorded value, or else makes one `attempt` at it and has that recorded.
+    ///
+    /// It runs as a task of its own. What has been granted is then always settled, even if the work is taken away.
+    pub(super) async fn step<E: Send + 'static>(
+        self: &Arc<Self>,
+        key: StepKey,
+        action: Name,
+        call: Option<Call>,
+        attempt: impl Future<Output = Attempt<E>> + Send + 'static,
+    ) -> Result<Result<StepValue, E>, ActionError> {
+        let work = self.clone();
+        let task = async move {
+            let (stage, lease) = (&work.stage, work.lease);
+            let (begin, _permit) = loop {
+                let permit = if call.is_some() { stage.capacity.calls.acquire().await.ok() } else { None };
+                match stage.request(Request::Begin { lease, key, action: action.clone(), call: call.clone() }).await {
+                    (_, Response::Recorded(value)) => return Ok(Ok(value)),
+                    (id, Response::Granted) => break (id, permit),
+                    (_, Response::Later(wait)) => {
+                        drop(permit);
+                        work.rest(tokio::time::sleep(Duration::from_millis(wait))).await;
+                    }
+                    _ => return Err(stale()),
+                }
+            };
+            let attempt = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(attempt)).await;
+            let (bill, retry_after) =
+                attempt.as_ref().map_or((Bill::Unknown, None), |attempt| (attempt.bill, attempt.retry_after));
+            let own = attempt.map(|attempt| attempt.result).map_err(|panic| ActionError::panicked(&*panic));
+            let result = own.as_ref().ok().and_then(|own| own.as_ref().ok()).map(|value| (lease, key, value.clone()));
+            match stage.request(Request::Settle { begin, bill, retry_after, result }).await.1 {
+                Response::Settled(Some(first)) => Ok(Ok(first)),
+                Response::Settled(None) => own,
+                _ => Err(stale()),
+            }
+        };
+        tokio::spawn(task).await.unwrap_or_else(|error| Err(lost_task(error)))
+    }
+}
+
+/// The work is no longer this attempt's, so nobody will read the error.
+pub(super) fn stale() -> ActionError {
+    ActionError::blameless("the work was taken away")
+}
+
+pub(super) fn lost_task(error: JoinError) -> ActionError {
+    error.try_into_panic().map_or_else(|_| stale(), |panic| ActionError::panicked(&*panic))
+}

@@ -1,0 +1,111 @@
+//! Reading a model's reply: finding the JSON, the code or the choice in it, or saying why there is none.
+//!
+//! Nothing here guesses. A reply that is cut off is never completed, and reasoning is never the answer.
+
+mod choice;
+mod code;
+mod fence;
+mod json;
+mod reasoning;
+mod schema;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use choice::choice_schema;
+pub(crate) use code::language_of;
+pub(crate) use schema::Schema;
+
+/// Why a model stopped writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    /// It was done.
+    Stop,
+    /// It reached the token limit.
+    Length,
+    /// It declined, or a content filter stopped it.
+    Refused,
+}
+
+/// A model's reply, before it is read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    /// All that it wrote.
+    pub text: Arc<str>,
+    /// Why it stopped.
+    pub finish: Finish,
+}
+
+/// Why a reply is no answer. The text is written for the model, which is asked again with it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unfit {
+    #[error("it was empty")]
+    Empty,
+    #[error("it was cut off at the token limit")]
+    TokenLimit,
+    #[error("it was a refusal: {0}")]
+    Refused(String),
+    #[error("it ended in the middle of its reasoning")]
+    OnlyReasoning,
+    #[error("its {0} was not closed")]
+    Unclosed(&'static str),
+    #[error("it held no JSON value")]
+    NoJson,
+    #[error("its JSON did not parse: {0}")]
+    BadJson(String),
+    #[error("its JSON did not fit the schema: {0}")]
+    Schema(String),
+    #[error("it held no fenced code block for {0}")]
+    NoCode(String),
+    #[error("it did not name one of the actions, by name or by number")]
+    NoChoice,
+    #[error("{0}")]
+    Rejected(String),
+}
+
+impl Reply {
+    pub(crate) fn whole(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), finish: Finish::Stop }
+    }
+
+    /// The reply without its reasoning. Text that reached the token limit is still text, unless there is none.
+    pub(crate) fn text(&self) -> Result<&str, Unfit> {
+        if self.finish == Finish::Refused {
+            return Err(Unfit::Refused(crate::message::excerpt(&self.text, 200)));
+        }
+        match reasoning::set_aside(self.text.trim_start_matches('\u{feff}')) {
+            Some(text) if self.finish == Finish::Stop || !text.trim().is_empty() => Ok(text),
+            None if self.finish == Finish::Stop => Err(Unfit::OnlyReasoning),
+            _ => Err(Unfit::TokenLimit),
+        }
+    }
+
+    /// The JSON value in the reply that fits `schema`.
+    pub(crate) fn json(&self, schema: &Schema) -> Result<Value, Unfit> {
+        json::find(self.complete_text()?, schema)
+    }
+
+    /// The text of the file at `path`, from the reply's code block for it.
+    pub(crate) fn code(&self, path: &str) -> Result<String, Unfit> {
+        code::find(self.complete_text()?, path)
+    }
+
+    /// The index in `names` that the reply chose, or `None` where it chose to stop.
+    pub(crate) fn choice(&self, names: &[&str]) -> Result<Option<usize>, Unfit> {
+        choice::find(self.complete_text()?, names)
+    }
+
+    fn complete_text(&self) -> Result<&str, Unfit> {
+        match self.text()? {
+            _ if self.finish == Finish::Length => Err(Unfit::TokenLimit),
+            text if text.trim().is_empty() => Err(Unfit::Empty),
+            text => Ok(text),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,34 @@
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Unfit;
+use crate::message::excerpt;
+
+/// A JSON Schema, compiled. A `$ref` can point only inside it.
+#[derive(Clone, Debug)]
+pub(crate) struct Schema {
+    pub(crate) source: Arc<Value>,
+    validator: Arc<jsonschema::Validator>,
+}
+
+impl Schema {
+    pub(crate) fn compile(source: Value) -> Result<Self, String> {
+        let validator = jsonschema::validator_for(&source).map_err(|error| describe(&error))?;
+        Ok(Self { source: Arc::new(source), validator: Arc::new(validator) })
+    }
+
+    pub(crate) fn validate(&self, value: &Value) -> Result<(), Unfit> {
+        let problems: Vec<String> = self.validator.iter_errors(value).take(5).map(|error| describe(&error)).collect();
+        if problems.is_empty() { Ok(()) } else { Err(Unfit::Schema(problems.join("; "))) }
+    }
+}
+
+/// An error repeats the offending value, which can be the whole answer.
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    let problem = error.masked_with(excerpt(&error.instance().to_string(), 80)).to_string();
+    match error.instance_path().as_str() {
+        "" => problem,
+        place => format!("at {place}, {problem}"),
+    }
+}

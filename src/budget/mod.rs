@@ -1,0 +1,14 @@
+//! Money: what a call may cost, what it did cost, and whether the next one fits.
+
+mod ledger;
+mod pacer;
+mod price;
+mod usd;
+
+pub(crate) use ledger::{Bill, Bound, Charge, Ledger};
+pub use ledger::{Limits, Spend};
+pub(crate) use pacer::Pacer;
+pub use pacer::RateLimit;
+pub use price::{Price, Usage};
+pub(crate) use usd::dollars;
+pub use usd::{InvalidAmount, Usd};

@@ -1,0 +1,175 @@
+//! The command line's grammar and help.
+
+use std::{num::NonZeroU32, path::PathBuf};
+
+use callboard::{ModelName, RunRef, Usd};
+use clap::{Args, Parser, Subcommand};
+
+/// Runs teams of LLM roles: never past the budget, resumable after any crash, in one process or across hosts.
+#[derive(Debug, Parser)]
+#[command(version, after_help = "Example:\n  callboard run \"Print the first 20 prime numbers\"")]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Run a team on an idea
+    #[command(
+        after_help = "Examples:\n  callboard run \"Print the first 20 prime numbers\"\n  callboard run \"Tea beats coffee\" --team debate.yaml --rounds 4 --budget 0.50"
+    )]
+    Run {
+        /// What the team is to work on, in quotes
+        idea: String,
+        /// A team file, or the name of a built-in team
+        #[arg(long, value_name = "FILE|NAME", default_value = "company")]
+        team: PathBuf,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Carry on with a run that stopped or crashed
+    #[command(after_help = "Example:\n  callboard resume ./my-run --budget 10")]
+    Resume {
+        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        run: RunRef,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// Start a new run from a round of an old one, paying only for requests that differ
+    #[command(after_help = "Example:\n  callboard fork ./my-run --round 3 --team edited.yaml")]
+    Fork {
+        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        run: RunRef,
+        /// The first round to take again; those before it are kept as they are
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        round: u32,
+        /// A team to use instead of the run's own
+        #[arg(long, value_name = "FILE|NAME")]
+        team: Option<PathBuf>,
+        #[command(flatten)]
+        start: Start,
+    },
+    /// Take a run again from its journal, with no model, and report the first difference
+    #[command(after_help = "Example:\n  callboard replay ./my-run --team edited.yaml")]
+    Replay {
+        #[command(flatten)]
+        target: Target,
+        /// A team to use instead of the run's own
+        #[arg(long, value_name = "FILE|NAME")]
+        team: Option<PathBuf>,
+    },
+    /// Take turns and jobs for the runs on a NATS server
+    #[command(after_help = "Example:\n  callboard worker --nats nats://localhost:4222 --role Engineer")]
+    #[command(mut_arg("nats", |nats| nats.required(true)))]
+    Worker {
+        /// Serve only this role; may be repeated [default: every role]
+        #[arg(long = "role", value_name = "NAME|PROFILE")]
+        roles: Vec<String>,
+        #[arg(long, value_name = "N", help = CONCURRENCY)]
+        concurrency: Option<NonZeroU32>,
+        /// How long to go on with the work in hand after SIGTERM or Ctrl-C
+        #[arg(long, value_name = "SECONDS", default_value_t = 25)]
+        grace: u32,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// Find the mistakes in a team file
+    #[command(after_help = "Example:\n  callboard check debate.yaml")]
+    Check {
+        /// A team file, or the name of a built-in team
+        #[arg(value_name = "TEAM_FILE")]
+        team: PathBuf,
+    },
+    /// Print a run's messages
+    #[command(after_help = "Example:\n  callboard history ./my-run --json")]
+    History(Target),
+    /// List your runs on this host, or those on a NATS server
+    #[command(after_help = "Example:\n  callboard runs --nats nats://localhost:4222")]
+    Runs {
+        #[arg(long, help = JSON)]
+        json: bool,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// Show where a run stands and what it has spent
+    #[command(after_help = "Example:\n  callboard status ./my-run")]
+    Status(Target),
+    /// Stop a run from another shell; it can still be resumed
+    #[command(after_help = "Example:\n  callboard cancel ./my-run")]
+    Cancel(Target),
+    /// Delete a run's journal for good; the files that it made stay
+    #[command(after_help = "Example:\n  callboard rm ./my-run")]
+    Rm(Target),
+}
+
+const RUN: &str = "The run's folder or its id";
+const JSON: &str = "Print one JSON object a line, and nothing else, on standard output";
+const CONCURRENCY: &str = "The most model calls or jobs that this process has in flight [default: 16]";
+
+#[derive(Debug, Args)]
+pub(super) struct Target {
+    #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+    pub(super) run: RunRef,
+    #[arg(long, help = JSON)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) bus: Bus,
+}
+
+/// The flags of a command that makes a new run.
+#[derive(Debug, Args)]
+pub(super) struct Start {
+    /// The model of every role that names none [default: the team's, CALLBOARD_MODEL, OpenAI's if it has a key, a local one]
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub(super) model: Option<ModelName>,
+    /// How many servers of a NATS cluster hold the journal
+    #[arg(long, value_name = "N", requires = "nats", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "NATS")]
+    pub(super) replicas: Option<u8>,
+    #[command(flatten)]
+    pub(super) running: Running,
+}
+
+/// The flags of a command that coordinates a run.
+#[derive(Debug, Args)]
+pub(super) struct Running {
+    /// The most that the whole run may spend, in US dollars [default: 5]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
+    pub(super) budget: Option<Usd>,
+    /// The last round of the whole run [default: 100]
+    #[arg(long, value_name = "N")]
+    pub(super) rounds: Option<u32>,
+    /// The most tokens that the whole run may use on models with no known price [default: 2000000]
+    #[arg(long, value_name = "N")]
+    pub(super) unpriced_tokens: Option<u64>,
+    /// A new or empty folder for the run's files [default: one named after the idea]
+    #[arg(long, value_name = "DIR")]
+    pub(super) out: Option<PathBuf>,
+    #[arg(long, value_name = "N", help = CONCURRENCY)]
+    pub(super) concurrency: Option<NonZeroU32>,
+    #[arg(long, help = JSON)]
+    pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) bus: Bus,
+}
+
+/// Passwords and tokens have no flags, since other users can read a command line.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "NATS")]
+pub(super) struct Bus {
+    /// A server, or several with commas. It logs in with NATS_USER and NATS_PASSWORD, or NATS_TOKEN, if they are set
+    #[arg(long, value_name = "URL")]
+    pub(super) nats: Option<String>,
+    /// A credentials file to log in with
+    #[arg(long, value_name = "FILE", env = "NATS_CREDS")]
+    pub(super) nats_creds: Option<PathBuf>,
+    /// A private certificate authority to trust, in PEM
+    #[arg(long, value_name = "FILE", env = "NATS_CA")]
+    pub(super) nats_ca: Option<PathBuf>,
+    /// A client certificate, in PEM
+    #[arg(long, value_name = "FILE", env = "NATS_CERT", requires = "nats_key")]
+    pub(super) nats_cert: Option<PathBuf>,
+    /// The key of that certificate, in PEM
+    #[arg(long, value_name = "FILE", env = "NATS_KEY", requires = "nats_cert")]
+    pub(super) nats_key: Option<PathBuf>,
+}

@@ -1,0 +1,141 @@
+//! The commands that take no turns with a model: `check`, `history`, `runs`, `status`, `cancel`, `rm` and `replay`.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use callboard::{Error, Runtime, Status};
+
+use super::{
+    Exit, Failure,
+    args::{Bus, Target},
+    json, report, screen,
+    setup::{self, Chosen},
+};
+
+/// Prints `for_programs` under `--json`, and otherwise `for_people`.
+fn print(
+    json: bool,
+    for_programs: impl FnOnce(&mut Vec<u8>) -> io::Result<()>,
+    for_people: impl FnOnce() -> String,
+) -> Result<Exit, Failure> {
+    let mut out = Vec::new();
+    if json {
+        for_programs(&mut out)?
+    } else {
+        writeln!(out, "{}", for_people())?
+    }
+    screen::print(&out)?;
+    Ok(Exit::Done)
+}
+
+async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
+    bus.runtime(setup::host(None), None).await
+}
+
+pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
+    let chosen = Chosen::load(team)?;
+    let problems = chosen.locate(setup::host(None).check(&chosen.team));
+    if problems.has_errors() {
+        return Err(Error::Team(problems).into());
+    }
+    if !problems.0.is_empty() {
+        screen::say(&problems.to_string());
+    }
+    let (roles, warnings) =
+        (report::count(chosen.team.roles().len() as u64, "role"), report::count(problems.0.len() as u64, "warning"));
+    screen::print(
+        format!("{} can run: {roles}, {warnings}.\n", screen::inert(&team.display().to_string())).as_bytes(),
+    )?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn history(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
+    for messages in runtime(&bus).await?.history(run).await?.chunks(1024) {
+        let as_text = || messages.iter().map(|message| report::message(message, None)).collect::<Vec<_>>().join("\n");
+        print(json, |out| messages.iter().try_for_each(|message| json::message(message, out)), as_text)?;
+    }
+    Ok(Exit::Done)
+}
+
+pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
+    let runs = runtime(bus).await?.runs().await?;
+    let as_json = |out: &mut Vec<u8>| {
+        runs.iter().try_for_each(|(run, status)| match status {
+            Ok(status) => json::status(status, out),
+            Err(error) => json::unreadable(*run, &error.to_string(), out),
+        })
+    };
+    let rows = runs.iter().map(|(run, status)| match status {
+        Ok(status @ Status { summary, .. }) => [
+            run.to_string(),
+            json::state(status),
+            summary.rounds.to_string(),
+            report::cost(&summary.spend),
+            summary.team.to_string(),
+            summary.idea.to_string(),
+        ],
+        Err(error) => {
+            [run.to_string(), "unreadable".into(), String::new(), String::new(), String::new(), error.to_string()]
+        }
+    });
+    let rows: Vec<_> =
+        [["RUN", "STATE", "ROUNDS", "COST", "TEAM", "IDEA"].map(String::from)].into_iter().chain(rows).collect();
+    print(json, as_json, || if runs.is_empty() { "There are no runs.".into() } else { report::table(&rows).join("\n") })
+}
+
+pub(super) async fn status(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
+    show(&runtime(&bus).await?.status(run).await?, json, &bus)
+}
+
+pub(super) async fn cancel(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
+    let runtime = runtime(&bus).await?;
+    let mut cancelling = std::pin::pin!(runtime.cancel(run));
+    let status = match tokio::time::timeout(std::time::Duration::from_secs(3), &mut cancelling).await {
+        Ok(status) => status,
+        Err(_) => {
+            screen::say("The run is stopping, once its calls in flight are recorded.");
+            cancelling.await
+        }
+    };
+    show(&status?, json, &bus)
+}
+
+fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failure> {
+    let resume = report::resume_command(&status.summary, bus).filter(|_| !status.live);
+    let as_text = || {
+        format!(
+            "{}\n{}",
+            report::opening(&status.summary),
+            report::closing(&status.summary, status.live, resume.as_deref())
+        )
+    };
+    print(json, |out| json::status(status, out), as_text)
+}
+
+pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
+    let name = run.to_string();
+    runtime(&bus).await?.remove(run).await?;
+    print(
+        json,
+        |out| json::removed(&name, out),
+        || format!("Deleted the journal of {}. The files that it made are still there.", screen::inert(&name)),
+    )
+}
+
+pub(super) async fn replay(Target { run, json, bus }: Target, team: Option<&Path>) -> Result<Exit, Failure> {
+    let chosen = team.map(Chosen::load).transpose()?;
+    let replay = runtime(&bus).await?.replay(run, chosen.as_ref().map(|chosen| chosen.team.clone())).await;
+    let replay = replay.map_err(|error| Chosen::explain(chosen.as_ref(), error))?;
+    let messages = report::count(replay.matching as u64, "message");
+    let as_text = || match &replay.divergence {
+        Some(divergence) => format!("The replay diverges after {messages}: {}.", screen::inert(divergence)),
+        None => format!(
+            "The replay is the same as the run: {messages} in {}.",
+            report::count(replay.rounds.into(), "round")
+        ),
+    };
+    print(json, |out| json::replayed(&replay, out), as_text)?;
+    Ok(if replay.divergence.is_some() { Exit::Failed } else { Exit::Done })
+}

@@ -1,0 +1,94 @@
+//! `run`, `resume` and `fork`.
+
+use std::path::Path;
+
+use callboard::{Error, Host, Options, Run, RunRef, Team};
+
+use super::{
+    Exit, Failure,
+    args::{Running, Start},
+    follow::follow,
+    screen,
+    setup::{self, Chosen},
+    signals::Signals,
+};
+
+impl Running {
+    fn options(&self) -> Options {
+        Options {
+            out: self.out.clone(),
+            model: None,
+            budget: self.budget,
+            rounds: self.rounds,
+            unpriced_tokens: self.unpriced_tokens,
+        }
+    }
+}
+
+impl Start {
+    fn options(&self) -> Options {
+        Options { model: self.model.clone(), ..self.running.options() }
+    }
+}
+
+pub(super) async fn run(idea: &str, team: &Path, start: &Start) -> Result<Exit, Failure> {
+    let (chosen, host) = (Chosen::load(team)?, setup::host(start.running.concurrency));
+    if start.model.is_none() && start.running.bus.nats.is_none() {
+        announce_fallback(&host, &chosen.team)?;
+    }
+    let starting = async {
+        let runtime = start.running.bus.runtime(host, start.replicas).await?;
+        runtime.run(chosen.team.clone(), idea, start.options()).await
+    };
+    carry_through(starting, Some(&chosen), &start.running).await
+}
+
+pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failure> {
+    let starting = async {
+        running.bus.runtime(setup::host(running.concurrency), None).await?.resume(run, running.options()).await
+    };
+    carry_through(starting, None, running).await
+}
+
+pub(super) async fn fork(run: RunRef, round: u32, team: Option<&Path>, start: &Start) -> Result<Exit, Failure> {
+    let chosen = team.map(Chosen::load).transpose()?;
+    let starting = async {
+        let runtime = start.running.bus.runtime(setup::host(start.running.concurrency), start.replicas).await?;
+        runtime.fork(run, round, chosen.as_ref().map(|chosen| chosen.team.clone()), start.options()).await
+    };
+    carry_through(starting, chosen.as_ref(), &start.running).await
+}
+
+async fn carry_through(
+    starting: impl Future<Output = Result<Run, Error>>,
+    chosen: Option<&Chosen>,
+    running: &Running,
+) -> Result<Exit, Failure> {
+    let mut signals = Signals::listen()?;
+    let run = tokio::select! {
+        run = starting => run.map_err(|error| Chosen::explain(chosen, error))?,
+        () = signals.next() => {
+            screen::say("Interrupted before the run began.");
+            return Ok(Exit::Paused);
+        }
+    };
+    if let Some(chosen) = chosen.filter(|_| !run.warnings().0.is_empty()) {
+        screen::say(&chosen.locate(run.warnings().clone()).to_string());
+    }
+    follow(run, running, signals).await
+}
+
+fn announce_fallback(host: &Host, team: &Team) -> Result<(), Error> {
+    match host.fallback_model() {
+        _ if !team.lacks_model() || host.named_model()?.is_some() => {}
+        Some(model) if model.is_local() => screen::say(&format!(
+            "No model is named and OPENAI_API_KEY is not set, so {} runs in this process.\n\
+             Its first use downloads 3.4 GB and keeps 1 GB in {}.",
+            model.model(),
+            Host::model_cache().display()
+        )),
+        Some(model) => screen::say(&format!("No model is named and OPENAI_API_KEY is set, so the team uses {model}.")),
+        None => {}
+    }
+    Ok(())
+}

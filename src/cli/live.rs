@@ -1,0 +1,100 @@
+//! The lines at the foot of a terminal: who is doing what, for how long, and at what cost.
+
+use std::{collections::BTreeMap, fmt::Write, time::Instant};
+
+use callboard::{Activity, ActivityId, Event, Limits, Spend, Summary};
+use console::{Term, style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{report, screen};
+
+const MOST_SHOWN: usize = 8;
+
+pub(super) struct Live {
+    lines: ProgressBar,
+    began: Instant,
+    round: u32,
+    limits: Limits,
+    spend: Spend,
+    busy: BTreeMap<ActivityId, (Activity, Instant)>,
+}
+
+impl Live {
+    pub(super) fn new(opening: &Summary) -> Self {
+        let look = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        let lines = screen::LIVE.add(ProgressBar::no_length().with_style(look).with_finish(ProgressFinish::AndClear));
+        Self {
+            lines,
+            began: Instant::now(),
+            round: opening.rounds + 1,
+            limits: opening.limits,
+            spend: opening.spend,
+            busy: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn take(&mut self, event: &Event) {
+        match event {
+            Event::Busy(activity) => {
+                self.round = activity.round;
+                let since = self.busy.get(&activity.id).map_or_else(Instant::now, |(_, since)| *since);
+                self.busy.insert(activity.id, (activity.clone(), since));
+            }
+            Event::Rested(id) => drop(self.busy.remove(id)),
+            Event::Spent(spend) => self.spend = *spend,
+            _ => {}
+        }
+    }
+
+    pub(super) fn redraw(&mut self) {
+        let (mut text, width) = (String::new(), usize::from(Term::stderr().size().1));
+        let spinner = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'][self.began.elapsed().as_millis() as usize / 200 % 6];
+        for (Activity { role, action, job, .. }, since) in self.busy.values().take(MOST_SHOWN) {
+            let what = [Some(role), action.as_ref(), job.as_ref()]
+                .into_iter()
+                .flatten()
+                .map(|name| &**name)
+                .collect::<Vec<_>>()
+                .join(" · ");
+            let _ = writeln!(
+                text,
+                "{} {} {}",
+                style(spinner).cyan(),
+                screen::inert_line(&what, width.saturating_sub(12)),
+                style(clock(*since)).dim()
+            );
+        }
+        if self.busy.len() > MOST_SHOWN {
+            let _ = writeln!(text, "  and {} more", self.busy.len() - MOST_SHOWN);
+        }
+        let cost = if self.spend.cost().is_some() {
+            format!("{} of {}", self.spend.confirmed, self.limits.most_usd())
+        } else {
+            "cost unknown".into()
+        };
+        let totals = format!("round {} · {} · {} · {cost}", self.round, clock(self.began), report::tokens(&self.spend));
+        self.lines.set_message(format!("{text}{}", style(totals).dim()));
+    }
+}
+
+fn clock(since: Instant) -> String {
+    let seconds = since.elapsed().as_secs();
+    format!("{}:{:02}", seconds / 60, seconds % 60)
+}
+
+/// A bar for a local model's download and for its quantising, or a line for each where there is no terminal.
+#[cfg(feature = "local")]
+pub(super) fn first_use_progress() -> impl Fn(callboard::model::Progress<'_>) + Send + Sync {
+    let current = parking_lot::Mutex::new(None::<ProgressBar>);
+    move |progress| {
+        let mut current = current.lock();
+        let bar = current.get_or_insert_with(|| {
+            screen::say(&format!("{} ({})", progress.task, indicatif::DecimalBytes(progress.total)));
+            let look =
+                ProgressStyle::with_template("{wide_bar} {percent:>3}% {eta} left").expect("the template is valid");
+            screen::LIVE.add(ProgressBar::new(progress.total).with_style(look).with_finish(ProgressFinish::AndClear))
+        });
+        bar.set_position(progress.done);
+        current.take_if(|_| progress.done == progress.total);
+    }
+}

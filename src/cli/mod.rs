@@ -1,0 +1,90 @@
+//! The commands. They read the runtime's events and hold no rules.
+
+mod args;
+mod follow;
+mod inspect;
+mod json;
+mod launch;
+mod live;
+mod report;
+mod screen;
+mod setup;
+mod signals;
+mod worker;
+
+use std::{io, process::ExitCode};
+
+use callboard::{Error, JournalError, Reason, model::ModelError};
+use clap::Parser;
+
+use self::args::{Cli, Command};
+
+/// The exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Budget = 3,
+    Paused = 4,
+}
+
+impl From<Reason> for Exit {
+    fn from(reason: Reason) -> Self {
+        match reason {
+            Reason::Idle | Reason::Rounds => Self::Done,
+            Reason::Configuration => Self::Usage,
+            Reason::Budget => Self::Budget,
+            Reason::Interrupted | Reason::Cancelled | Reason::Provider | Reason::Storage => Self::Paused,
+            _ => Self::Failed,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Runtime(#[from] Error),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+pub(crate) fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    screen::send_logs_here(matches!(command, Command::Worker { .. }));
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = executor.map_err(Failure::from).and_then(|executor| executor.block_on(dispatch(command)));
+    ExitCode::from(result.unwrap_or_else(|failure| complain(&failure)) as u8)
+}
+
+async fn dispatch(command: Command) -> Result<Exit, Failure> {
+    match command {
+        Command::Run { idea, team, start } => launch::run(&idea, &team, &start).await,
+        Command::Resume { run, running } => launch::resume(run, &running).await,
+        Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
+        Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
+        Command::Worker { roles, concurrency, grace, bus } => worker::serve(&roles, concurrency, grace, &bus).await,
+        Command::Check { team } => inspect::check(&team),
+        Command::History(target) => inspect::history(target).await,
+        Command::Runs { json, bus } => inspect::runs(json, &bus).await,
+        Command::Status(target) => inspect::status(target).await,
+        Command::Cancel(target) => inspect::cancel(target).await,
+        Command::Rm(target) => inspect::remove(target).await,
+    }
+}
+
+fn complain(failure: &Failure) -> Exit {
+    match failure {
+        // As under `| head`: the reader has all that it wanted.
+        Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Done,
+        Failure::Runtime(Error::Team(problems)) => screen::say(&problems.to_string()),
+        other => screen::say(&format!("error: {other}")),
+    }
+    match failure {
+        Failure::Output(_) | Failure::Runtime(Error::Stopped | Error::Journal(JournalError::Fenced)) => Exit::Failed,
+        Failure::Runtime(Error::Model(ModelError::Busy { .. }) | Error::Journal(JournalError::Storage(_))) => {
+            Exit::Paused
+        }
+        Failure::Runtime(_) => Exit::Usage,
+    }
+}

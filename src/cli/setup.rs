@@ -1,0 +1,94 @@
+//! From flags and the environment to a host, a runtime and a team.
+
+use std::{fs::File, io::Read, num::NonZeroU32, path::Path};
+
+use callboard::{Error, Host, Nats, Problems, Runtime, Team, TeamFile, company};
+
+use super::args::Bus;
+
+pub(super) fn host(concurrency: Option<NonZeroU32>) -> Host {
+    let host = company::equip(Host::new());
+    #[cfg(feature = "local")]
+    let host = host.provider(
+        "local",
+        callboard::model::Local::new(Host::model_cache()).on_progress(super::live::first_use_progress()),
+    );
+    concurrency.into_iter().fold(host, Host::concurrency)
+}
+
+impl Bus {
+    pub(super) fn nats(&self) -> Result<Option<Nats>, Error> {
+        let Some(urls) = &self.nats else { return Ok(None) };
+        let mut nats = Nats::new(urls)?;
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        nats = match (&self.nats_creds, variable("NATS_USER"), variable("NATS_TOKEN")) {
+            _ if nats.has_login() => nats,
+            (Some(file), ..) => nats.credentials(file),
+            (_, Some(user), _) => nats.password(user, variable("NATS_PASSWORD").unwrap_or_default()),
+            (.., Some(token)) => nats.token(token),
+            _ => nats,
+        };
+        nats = self.nats_ca.iter().fold(nats, Nats::authority);
+        if let (Some(certificate), Some(key)) = (&self.nats_cert, &self.nats_key) {
+            nats = nats.certificate(certificate, key);
+        }
+        Ok(Some(nats))
+    }
+
+    pub(super) async fn runtime(&self, host: Host, replicas: Option<u8>) -> Result<Runtime, Error> {
+        match self.nats()? {
+            Some(nats) => Runtime::connect(host, nats.replicas(replicas.unwrap_or(1).into())).await,
+            None => Runtime::embedded(host),
+        }
+    }
+
+    /// These flags as another command would need them, without any secret.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let Ok(Some(nats)) = self.nats() else { return Vec::new() };
+        let files = [
+            ("--nats-creds", &self.nats_creds),
+            ("--nats-ca", &self.nats_ca),
+            ("--nats-cert", &self.nats_cert),
+            ("--nats-key", &self.nats_key),
+        ];
+        let files =
+            files.into_iter().filter_map(|(flag, file)| Some([flag.to_owned(), file.as_ref()?.display().to_string()]));
+        [["--nats".to_owned(), nats.servers()]].into_iter().chain(files).flatten().collect()
+    }
+}
+
+/// A team, and the file that it came from unless it is built in.
+pub(super) struct Chosen {
+    pub(super) team: Team,
+    file: Option<TeamFile>,
+}
+
+impl Chosen {
+    pub(super) fn load(name: &Path) -> Result<Self, Error> {
+        if name == "company" && !name.is_file() {
+            return Ok(Self { team: company::team(), file: None });
+        }
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough to refuse a file by, however large it is.
+        File::open(name).and_then(|file| file.take(TeamFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
+            |error| {
+                let hint = if name.extension().is_none() { "; the one built-in team is `company`" } else { "" };
+                Error::Usage(format!("cannot read the team file {}: {error}{hint}", name.display()))
+            },
+        )?;
+        let file = TeamFile::parse(&name.display().to_string(), &bytes)?;
+        Ok(Self { team: file.team.clone(), file: Some(file) })
+    }
+
+    pub(super) fn locate(&self, problems: Problems) -> Problems {
+        self.file.iter().fold(problems, |problems, file| file.locate(problems))
+    }
+
+    /// Gives the problems in an error their lines.
+    pub(super) fn explain(chosen: Option<&Self>, error: Error) -> Error {
+        match (chosen, error) {
+            (Some(chosen), Error::Team(problems)) => chosen.locate(problems).into(),
+            (_, error) => error,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a new run takes over from an old one.
+
+use std::sync::Arc;
+
+use super::State;
+use crate::protocol::{Origin, Record, StepKey, StepValue, TurnResult, WorkId, Writes};
+
+impl Origin {
+    pub(super) fn of(work: WorkId, key: StepKey) -> Self {
+        Self {
+            request: key.request,
+            round: work.round,
+            job: work.job.map(|job| job.index),
+            occurrence: key.occurrence,
+            serial: 0,
+        }
+    }
+}
+
+/// Reads an old run's journal, and gathers the records with which a fork of it begins: the turns of the rounds before
+/// `round`, as they were, and every later step, for reuse. The fork then needs nothing more from the old run.
+#[derive(Debug)]
+pub(crate) struct Inheritance {
+    round: u32,
+    kept: Vec<Record>,
+    steps: Vec<(Origin, StepValue)>,
+}
+
+impl Inheritance {
+    pub(crate) fn from_round(round: u32) -> Self {
+        Self { round, kept: Vec::new(), steps: Vec::new() }
+    }
+
+    /// Takes each record after the first, with the state just before it is applied.
+    pub(crate) fn read(&mut self, state: &State, record: &Record) {
+        match record {
+            Record::TurnDone { role, result } if state.round < self.round => {
+                // The contents that jobs wrote are in records which the fork does not keep.
+                let content =
+                    |digest| Some((digest, result.files.blobs.get(&digest).or(state.files.content(&digest))?.clone()));
+                let blobs = result.files.paths.values().copied().filter_map(content).collect();
+                let files = Writes { paths: result.files.paths.clone(), blobs };
+                self.kept.push(Record::TurnDone {
+                    role: role.clone(),
+                    result: Arc::new(TurnResult { files, ..(**result).clone() }),
+                });
+            }
+            Record::RoundClosed if state.round < self.round => self.kept.push(Record::RoundClosed),
+            Record::RoundClosed => self.gather(state),
+            _ => {}
+        }
+    }
+
+    /// Takes the old run's last state.
+    pub(crate) fn into_records(mut self, state: &State) -> Vec<Record> {
+        self.gather(state);
+        self.steps.extend(state.inherited.iter().map(|(origin, value)| (*origin, value.clone())));
+        let steps = (0..)
+            .zip(self.steps)
+            .map(|(serial, (origin, value))| Record::Inherited { origin: Origin { serial, ..origin }, value });
+        self.kept.into_iter().chain(steps).collect()
+    }
+
+    fn gather(&mut self, state: &State) {
+        let mut steps: Vec<_> = state.steps.iter().collect();
+        steps.sort_unstable_by_key(|(step, _)| **step);
+        self.steps.extend(steps.into_iter().map(|(&(work, key), value)| (Origin::of(work, key), value.clone())));
+    }
+}

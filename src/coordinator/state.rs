@@ -1,0 +1,214 @@
+//! A run's durable state: the fold of its journal, and nothing else.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use super::{files::Files, graph::GraphState};
+use crate::{
+    budget::{Ledger, Limits},
+    event::Summary,
+    message::{Message, Name},
+    protocol::{Charter, Ending, Mail, Origin, Record, Reservation, StepKey, StepValue, Ticket, TurnResult, WorkId},
+    team::{Role, Seat, Wiring},
+};
+
+/// What a role knows.
+#[derive(Debug, Default)]
+pub(super) struct Memory {
+    /// All that it has observed or produced, each once, with its news.
+    pub(super) history: Vec<Arc<Message>>,
+    pub(super) news: Vec<Arc<Message>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(crate) charter: Arc<Charter>,
+    pub(crate) limits: Limits,
+    /// How often the run has been resumed.
+    pub(super) epoch: u32,
+    /// The round that is open.
+    pub(crate) round: u32,
+    pub(crate) files: Files,
+    pub(super) wiring: Wiring,
+    pub(super) memories: Vec<Memory>,
+    /// The seats that have news.
+    pub(super) awake: Vec<Seat>,
+    /// The messages of the round before the open one.
+    pub(super) mail: Vec<Mail>,
+    /// The messages of all closed rounds.
+    published: Vec<Arc<Message>>,
+    /// The open round's finished turns, steps and graphs.
+    pub(super) turns: BTreeMap<Seat, Arc<TurnResult>>,
+    pub(super) steps: HashMap<(WorkId, StepKey), StepValue>,
+    pub(super) graphs: Vec<GraphState>,
+    pub(super) graph_numbers: HashMap<(WorkId, StepKey), u32>,
+    pub(super) ledger: Ledger,
+    pub(super) unsettled: BTreeMap<Ticket, Reservation>,
+    pub(super) inherited: BTreeMap<Origin, StepValue>,
+    reused: u64,
+    report: Option<String>,
+    pub(crate) ending: Option<Ending>,
+}
+
+impl State {
+    /// The state after the journal's first record, or `None` if that is not a start.
+    pub(crate) fn begin(first: &Record) -> Option<Self> {
+        let Record::Started { charter, limits } = first else { return None };
+        let mut state = Self {
+            charter: charter.clone(),
+            limits: *limits,
+            epoch: 0,
+            round: 1,
+            files: Files::default(),
+            wiring: Wiring::new(&charter.team),
+            memories: charter.team.roles.iter().map(|_| Memory::default()).collect(),
+            awake: Vec::new(),
+            mail: Vec::new(),
+            published: Vec::new(),
+            turns: BTreeMap::new(),
+            steps: HashMap::new(),
+            graphs: Vec::new(),
+            graph_numbers: HashMap::new(),
+            ledger: Ledger::default(),
+            unsettled: BTreeMap::new(),
+            inherited: BTreeMap::new(),
+            reused: 0,
+            report: None,
+            ending: None,
+        };
+        state.publish(None, &Arc::new(Message::idea(charter.idea.clone())));
+        Some(state)
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Started { .. } => {}
+            Record::Resumed { limits } => (self.epoch, self.limits, self.ending) = (self.epoch + 1, *limits, None),
+            Record::Reserved(reservation) => {
+                if let Some(account) = self.account(reservation) {
+                    self.ledger.reserve(account, reservation.charge);
+                }
+                self.unsettled.insert(reservation.ticket, reservation.clone());
+            }
+            Record::Settled { ticket, bill, charge, value } => {
+                let Some(reservation) = self.unsettled.remove(ticket) else { return };
+                if let Some(account) = self.account(&reservation) {
+                    self.ledger.settle(account, reservation.charge, *bill, *charge);
+                }
+                if let Some(value) = value {
+                    self.steps.insert((reservation.work, reservation.key), value.clone());
+                }
+            }
+            Record::Inherited { origin, value } => drop(self.inherited.insert(*origin, value.clone())),
+            Record::Reused { work, key, origin } => {
+                self.steps.extend(self.inherited.remove(origin).map(|value| ((*work, *key), value)));
+                self.reused += 1;
+            }
+            Record::Submitted { owner, key, graph } => {
+                self.files.store(&graph.files);
+                self.graph_numbers.insert((*owner, *key), self.graphs.len() as u32);
+                self.graphs.push(GraphState::new(*owner, graph.clone()));
+            }
+            Record::JobDone { job, result } => {
+                self.files.store(&result.files);
+                if let Some(graph) = self.graphs.get_mut(job.graph as usize) {
+                    graph.finish(job.index, result);
+                }
+            }
+            Record::TurnDone { role, result } => {
+                // A fork may keep the turns of a role that its team no longer has. They follow the others.
+                let seat = self.wiring.seat(role).unwrap_or((self.memories.len() + self.turns.len()) as Seat);
+                self.files.stage(role, &result.files);
+                self.turns.insert(seat, result.clone());
+            }
+            Record::Forgot { work, steps } => steps.iter().for_each(|key| drop(self.steps.remove(&(*work, *key)))),
+            Record::RoundClosed => self.close_round(),
+            Record::Ended { ending, .. } => self.ending = Some(ending.clone()),
+        }
+    }
+
+    fn close_round(&mut self) {
+        for seat in self.awake.drain(..) {
+            self.memories[seat as usize].news.clear();
+        }
+        self.mail.clear();
+        let turns = std::mem::take(&mut self.turns);
+        for (&seat, turn) in &turns {
+            if let Some(memory) = self.memories.get_mut(seat as usize) {
+                memory.history.extend(turn.answers.iter().cloned());
+            }
+            self.report = turn.report.clone().or(self.report.take());
+        }
+        for (&seat, turn) in &turns {
+            turn.published().iter().for_each(|message| self.publish(Some(seat), message));
+        }
+        self.files.commit();
+        self.steps.clear();
+        self.graphs.clear();
+        self.graph_numbers.clear();
+        self.round += 1;
+    }
+
+    fn publish(&mut self, author: Option<Seat>, message: &Arc<Message>) {
+        for seat in self.wiring.observers(&message.cause_by, &message.send_to) {
+            let memory = &mut self.memories[seat as usize];
+            match memory.news.last() {
+                Some(last) if Arc::ptr_eq(last, message) => continue,
+                Some(_) => {}
+                None => self.awake.push(seat),
+            }
+            memory.news.push(message.clone());
+            memory.history.extend((author != Some(seat)).then(|| message.clone()));
+        }
+        self.mail.push(Mail { place: self.mail.len() as u32, author, message: message.clone() });
+        self.published.push(message.clone());
+    }
+
+    fn account(&self, reservation: &Reservation) -> Option<(Name, Name)> {
+        let role = self.charter.team.roles.get(reservation.work.seat as usize)?;
+        Some((role.name.clone(), reservation.call.as_ref()?.model.as_name().clone()))
+    }
+
+    pub(super) fn role(&self, seat: Seat) -> &Role {
+        &self.charter.team.roles[seat as usize]
+    }
+
+    /// The seats that have news and have not taken their turn, in team order.
+    pub(super) fn due(&self) -> Vec<Seat> {
+        let mut due: Vec<Seat> = self.awake.iter().copied().filter(|seat| !self.turns.contains_key(seat)).collect();
+        due.sort_unstable();
+        due
+    }
+
+    /// Every published message, by round and in team order, with those of a round that is still open.
+    pub(crate) fn history(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.published.iter().chain(self.turns.values().flat_map(|turn| turn.published()))
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        Summary {
+            run: self.charter.run,
+            team: self.charter.team.name.clone(),
+            idea: self.charter.idea.clone(),
+            reason: self.ending.as_ref().map(|ending| ending.reason),
+            detail: self.ending.as_ref().and_then(|ending| ending.detail.clone()),
+            short_of_tokens: self.ending.as_ref().is_some_and(|ending| ending.short_of_tokens),
+            report: self.report.clone(),
+            rounds: self.round - 1,
+            limits: self.limits,
+            spend: self.ledger.total,
+            spend_by: self
+                .ledger
+                .lines
+                .iter()
+                .map(|((role, model), spend)| (role.clone(), model.clone(), *spend))
+                .collect(),
+            reused: self.reused,
+            waiting: self.due().into_iter().map(|seat| self.role(seat).name.clone()).collect(),
+            files: self.files.committed().map(|(path, _)| path.to_string()).collect(),
+            out: None,
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The gate that every step passes: is it recorded, is it in flight, does it fit the budget and the rate?
+
+use super::{Coordinator, Pacer, Phase};
+use crate::{
+    budget::{Bill, Charge, Usd},
+    event::Event,
+    message::Name,
+    protocol::{
+        Call, Ending, Lease, Millis, Origin, Reason, Record, Reservation, Response, StepKey, StepValue, Ticket, WorkId,
+        WorkerId,
+    },
+};
+
+/// How soon to ask again about a step that an earlier attempt still has in flight.
+const TWIN_RETRY_MS: Millis = 100;
+
+/// A request to begin a step.
+#[derive(Debug)]
+pub(super) struct Claim {
+    pub(super) ticket: Ticket,
+    pub(super) lease: Lease,
+    pub(super) work: WorkId,
+    pub(super) key: StepKey,
+    pub(super) action: Name,
+    pub(super) call: Option<Call>,
+}
+
+impl Coordinator {
+    pub(super) fn begin(&mut self, claim: Claim, pacer: &mut Pacer) -> Option<Response> {
+        if self.roster.leases[&claim.lease].claims.contains(&claim.ticket.request) {
+            return self.state.unsettled.contains_key(&claim.ticket).then_some(Response::Granted);
+        }
+        if let Some(response) = self.needless(&claim) {
+            return Some(response);
+        }
+        if self.mode.replay {
+            let (role, round) = (&self.state.role(claim.work.seat).name, claim.work.round);
+            let detail = format!("in round {round}, {role} ({}) made a request that the run did not", claim.action);
+            self.stop(Ending::because(Reason::Diverged, detail));
+        }
+        if !matches!(self.phase, Phase::Running) {
+            self.revoke(claim.lease);
+            return None;
+        }
+        self.roster.leases.get_mut(&claim.lease)?.claims.insert(claim.ticket.request);
+        if self.charge(&claim) == Charge::default() {
+            self.grant(claim, pacer);
+        } else {
+            self.claims.push_back(claim);
+        }
+        None
+    }
+
+    /// The answer to a step that is finished already, here or in the run that this one inherits from, or in flight.
+    fn needless(&mut self, claim: &Claim) -> Option<Response> {
+        let Claim { work, key, .. } = *claim;
+        if !self.state.steps.contains_key(&(work, key))
+            && let Some(origin) = self.heirloom(work, key)
+        {
+            self.append(Record::Reused { work, key, origin });
+        }
+        if let Some(value) = self.state.steps.get(&(work, key)) {
+            return Some(Response::Recorded(value.clone()));
+        }
+        let twin = self.attempts.get(&(work, key))?;
+        let in_flight = self.state.unsettled.contains_key(twin) && self.roster.members.contains_key(&twin.worker);
+        in_flight.then_some(Response::Later(TWIN_RETRY_MS))
+    }
+
+    /// The inherited step for the same request: the one from the same place, or else any that is left.
+    fn heirloom(&self, work: WorkId, key: StepKey) -> Option<Origin> {
+        let place = Origin::of(work, key);
+        let from = |start: Origin| self.state.inherited.range(start..).next().map(|(origin, _)| *origin);
+        let same_place = from(place).filter(|found| Origin { serial: 0, ..*found } == place);
+        let elsewhere =
+            || from(Origin { request: key.request, ..Origin::default() }).filter(|found| found.request == key.request);
+        same_place.or_else(|| elsewhere().filter(|_| !self.mode.replay))
+    }
+
+    fn charge(&self, claim: &Claim) -> Charge {
+        let worst_case = |call: &Call| Charge::worst_case(self.state.charter.team.prices.get(&call.model), call.bound);
+        claim.call.as_ref().map(worst_case).unwrap_or_default()
+    }
+
+    /// Grants the waiting steps in order while they fit. One that does not waits for the steps in flight, which mostly
+    /// cost less than their worst case. When there are none, and no other fits, the budget is spent.
+    pub(super) fn admit_claims(&mut self, pacer: &mut Pacer) {
+        while let Some(first) = self.claims.front() {
+            let admissible = |claim: &Claim| {
+                !self.roster.leases.contains_key(&claim.lease)
+                    || self.state.ledger.admits(self.charge(claim), &self.state.limits)
+            };
+            if !admissible(first) && self.has_steps_in_flight() {
+                return;
+            }
+            match self.claims.iter().position(admissible).and_then(|index| self.claims.remove(index)) {
+                Some(claim) => self.grant(claim, pacer),
+                None => return self.stop(self.out_of_budget()),
+            }
+        }
+    }
+
+    fn out_of_budget(&self) -> Ending {
+        let Some(claim) = self.claims.iter().min_by_key(|claim| self.charge(claim).usd) else {
+            return Reason::Budget.into();
+        };
+        let (role, limits, cost) = (&self.state.role(claim.work.seat).name, &self.state.limits, self.charge(claim).usd);
+        let short_of_tokens = cost == Usd::ZERO;
+        let detail = if short_of_tokens {
+            format!(
+                "{role}'s next call could pass the limit of {} tokens on models with no known price",
+                limits.unpriced_tokens
+            )
+        } else {
+            format!("{role}'s next call could cost up to {cost}, which would pass the budget of {}", limits.most_usd())
+        };
+        Ending { short_of_tokens, ..Ending::because(Reason::Budget, detail) }
+    }
+
+    fn grant(&mut self, claim: Claim, pacer: &mut Pacer) {
+        if !self.roster.leases.contains_key(&claim.lease) {
+            return;
+        }
+        // An earlier attempt may have come back to life while this one waited for money.
+        let refusal = self.needless(&claim).or_else(|| {
+            let call = claim.call.as_ref()?;
+            let limit = self.state.charter.team.rate_limits.get(&call.model).copied().unwrap_or_default();
+            pacer
+                .admit(call.model.as_name(), limit, claim.ticket, call.bound.tokens(), self.now)
+                .err()
+                .map(Response::Later)
+        });
+        let charge = self.charge(&claim);
+        let Claim { ticket, lease, work, key, action, call } = claim;
+        if let Some(response) = refusal {
+            self.roster
+                .leases
+                .entry(lease)
+                .and_modify(|assignment| assignment.claims.retain(|claim| *claim != ticket.request));
+            return self.respond(ticket, response);
+        }
+        self.append(Record::Reserved(Reservation { ticket, work, key, call, charge }));
+        self.attempts.insert((work, key), ticket);
+        self.respond(ticket, Response::Granted);
+        self.show_busy(work, Some(action));
+    }
+
+    /// Books what an attempt spent, whether or not its work is still its own. The first value for a step stands.
+    pub(super) fn settle(
+        &mut self,
+        ticket: Ticket,
+        bill: Bill,
+        retry_after: Option<Millis>,
+        result: Option<(Lease, StepKey, StepValue)>,
+        pacer: &mut Pacer,
+    ) -> Response {
+        if let Some(Reservation { work, key, call, charge: reserved, .. }) = self.state.unsettled.get(&ticket).cloned()
+        {
+            let price = call.as_ref().and_then(|call| self.state.charter.team.prices.get(&call.model));
+            let (charge, tokens) = match bill {
+                Bill::Free => (Charge::default(), Some(0)),
+                Bill::Used(usage) => (Charge::of(price, &usage), Some(usage.input.saturating_add(usage.output))),
+                Bill::Unknown => (reserved, None),
+            };
+            let wanted = work.round == self.state.round && !self.state.steps.contains_key(&(work, key));
+            let value = result.as_ref().filter(|_| wanted).map(|(_, _, value)| value.clone());
+            if value.is_some() {
+                self.roster.pardon(work);
+            }
+            self.append(Record::Settled { ticket, bill, charge, value });
+            if let Some(Call { model, .. }) = call {
+                tokens.inspect(|tokens| pacer.correct(model.as_name(), &ticket, *tokens));
+                retry_after.inspect(|wait| pacer.hold(model.as_name(), self.now.saturating_add(*wait)));
+                self.emit(Event::Spent(self.state.ledger.total));
+            }
+        }
+        let standing = result.and_then(|(lease, key, own)| {
+            let recorded = self.state.steps.get(&(self.roster.leases.get(&lease)?.work, key))?;
+            (*recorded != own).then(|| recorded.clone())
+        });
+        Response::Settled(standing)
+    }
+
+    pub(super) fn unsettled_of(&self, worker: WorkerId) -> impl Iterator<Item = &Reservation> {
+        let tickets = Ticket { worker, request: 0 }..=Ticket { worker, request: u64::MAX };
+        self.state.unsettled.range(tickets).map(|(_, reservation)| reservation)
+    }
+
+    /// The reservations of a dead worker stay charged, but are not waited for.
+    pub(super) fn has_steps_in_flight(&self) -> bool {
+        self.roster.members.keys().any(|worker| self.unsettled_of(*worker).next().is_some())
+    }
+}

@@ -1,0 +1,81 @@
+//! What a run tells whoever follows it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use crate::{
+    budget::{Limits, Spend},
+    message::{Message, Name},
+    protocol::{Reason, RunId, WorkId},
+};
+
+/// Something that happened in a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A message is in the journal. Those of one round come in the order in which their turns finish.
+    Message(Arc<Message>),
+    /// A turn or job has begun, or has moved on to another action.
+    Busy(Activity),
+    /// A turn or job has left its worker.
+    Rested(ActivityId),
+    /// A call was settled. Holds the run's total so far.
+    Spent(Spend),
+    /// Something that the user should know, such as a retry or a role that no worker serves.
+    Notice(String),
+}
+
+/// Tells apart the turns and jobs that are under way at one time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ActivityId(pub(crate) WorkId);
+
+/// Who is doing what.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Activity {
+    /// The same until [`Event::Rested`].
+    pub id: ActivityId,
+    /// The round.
+    pub round: u32,
+    /// The role's name.
+    pub role: Name,
+    /// The action's name, once it has taken a step.
+    pub action: Option<Name>,
+    /// For a job, its id.
+    pub job: Option<Name>,
+}
+
+/// Where a run stands. Its figures cover the whole run, however often it was resumed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The run's id.
+    pub run: RunId,
+    /// The team's name.
+    pub team: Name,
+    /// The idea.
+    pub idea: Arc<str>,
+    /// Why it stopped. `None` while it runs, and after its process died.
+    pub reason: Option<Reason>,
+    /// More on why, such as the action that failed and its error.
+    pub detail: Option<String>,
+    /// For [`Reason::Budget`]: what ran out was [`Limits::unpriced_tokens`], and not the money.
+    pub short_of_tokens: bool,
+    /// What the team had to say about its result.
+    pub report: Option<String>,
+    /// The rounds that are complete.
+    pub rounds: u32,
+    /// Its limits.
+    pub limits: Limits,
+    /// What it has spent.
+    pub spend: Spend,
+    /// The same by role and model.
+    pub spend_by: Vec<(Name, Name, Spend)>,
+    /// How many steps it took from the run that it was forked from, for nothing.
+    pub reused: u64,
+    /// The roles that have news which they have not yet acted on.
+    pub waiting: Vec<Name>,
+    /// The paths of its files.
+    pub files: Vec<String>,
+    /// The folder that holds them on this host.
+    pub out: Option<PathBuf>,
+}

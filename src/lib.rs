@@ -1,0 +1,54 @@
+//! A runtime for teams of LLM roles, in one process or across hosts.
+//!
+//! A run never passes its budget, loses nothing in a crash, and is the same wherever its roles are placed.
+//!
+//! ```no_run
+//! use callboard::{Action, Role, Team, Usd};
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let poet = Role::new("Poet").action(Action::prompt("Write", "A haiku on {{ idea }}").file("haiku.txt"));
+//!     let critic = Role::new("Critic").watch(["Write"]).action(Action::prompt("Judge", "Judge {{ news[0].content }}"));
+//!     let summary = Team::new("verse").hire(poet).hire(critic).invest(Usd::cents(50)).run("autumn").await?;
+//!     println!("{:?} after {} rounds, in {:?}", summary.reason, summary.rounds, summary.out);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! A [`Team`] is data, from the builder or from a [`TeamFile`]. A [`Host`] is what a process brings to it: providers,
+//! and actions written in Rust, which work through a [`Context`]. A [`Runtime`] starts, resumes and forks [`Run`]s,
+//! embedded or over [`Nats`].
+
+mod action;
+mod answer;
+mod budget;
+mod bus;
+pub mod company;
+mod coordinator;
+mod event;
+mod journal;
+mod message;
+pub mod model;
+mod protocol;
+mod role;
+mod runtime;
+mod team;
+mod workspace;
+
+pub use action::{ActionError, Answer, Ask, Context, Job, schema_for};
+pub use budget::{InvalidAmount, Limits, Price, RateLimit, Spend, Usage, Usd};
+pub use bus::{ConnectError, Nats};
+pub use event::{Activity, ActivityId, Event, Summary};
+pub use journal::JournalError;
+pub use message::{ALL, Message, NONE, Name, SELF, USER, USER_REQUIREMENT};
+pub use protocol::{InvalidRunId, Reason, RunId};
+pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Worker};
+pub use team::{Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile};
+pub use workspace::FolderError;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

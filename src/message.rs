@@ -1,0 +1,128 @@
+//! What roles say to each other, and the names that they say it under.
+
+use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// The address of every role.
+pub const ALL: &str = "<all>";
+/// The address of nobody: the message is published and printed, but not observed.
+pub const NONE: &str = "<none>";
+/// Stands for the sender's name in `send_to`.
+pub const SELF: &str = "<self>";
+/// The sender of the idea.
+pub const USER: &str = "User";
+/// The cause of the idea.
+pub const USER_REQUIREMENT: &str = "UserRequirement";
+
+/// The largest answer, prompt or file, in bytes.
+pub(crate) const MAX_TEXT: usize = 32 << 20;
+/// How deeply a message's data may nest.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// The name of a role, an action or an address. Any text; cheap to clone.
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Name(Arc<str>);
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Name {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl From<String> for Name {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl PartialEq<&str> for Name {
+    fn eq(&self, other: &&str) -> bool {
+        &*self.0 == *other
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The idea, or one answer of a role.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// The round that produced it. The idea is in round 0.
+    pub round: u32,
+    /// The name of the role that produced it, or [`USER`].
+    pub sent_from: Name,
+    /// The name of the action that produced it, or [`USER_REQUIREMENT`].
+    pub cause_by: Name,
+    /// Its addresses, with [`SELF`] already replaced by the sender's name.
+    pub send_to: Arc<[Name]>,
+    /// The text, for people and prompts.
+    pub content: Arc<str>,
+    /// The typed value, for code and templates. Null when there is none.
+    pub data: Value,
+}
+
+impl Message {
+    pub(crate) fn idea(idea: Arc<str>) -> Self {
+        Self {
+            round: 0,
+            sent_from: USER.into(),
+            cause_by: USER_REQUIREMENT.into(),
+            send_to: [ALL.into()].into(),
+            content: idea,
+            data: Value::Null,
+        }
+    }
+
+    /// Reads [`data`](Self::data) as a `T`.
+    ///
+    /// # Errors
+    /// When the data does not have the shape of a `T`.
+    pub fn data_as<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        T::deserialize(&self.data)
+    }
+}
+
+/// Whether `value` nests more than `levels` deep. Recurses no further than that.
+pub(crate) fn nests_beyond(value: &Value, levels: usize) -> bool {
+    let deeper = |child| nests_beyond(child, levels - 1);
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(deeper),
+        Value::Object(fields) => levels == 0 || fields.values().any(deeper),
+        _ => false,
+    }
+}
+
+/// At most `limit` characters of `text`, ending in an ellipsis where some were left out.
+pub(crate) fn excerpt(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,35 @@
+//! What crosses a process boundary or outlives a process: subjects, packets and journal records.
+
+mod files;
+mod ids;
+mod packet;
+mod record;
+pub(crate) mod subject;
+mod work;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+pub(crate) use files::{FilePath, Writes};
+pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, WorkId, WorkerId};
+pub use ids::{InvalidRunId, RunId};
+pub(crate) use packet::{
+    Brief, FromWorker, Heartbeat, JobOrder, Mail, Order, Outcome, Packet, Prior, Pulse, Recall, Recalled, Request,
+    Response, ToWorker,
+};
+pub use record::Reason;
+pub(crate) use record::{Charter, Ending, Origin, Record, Reservation};
+pub(crate) use work::{Call, Graph, JobResult, JobSpec, StepKey, StepValue, TurnResult};
+
+/// How often a coordinator sends a [`Pulse`]. Workers answer each one, so this is the beat of the whole protocol.
+pub(crate) const PULSE_MS: Millis = 500;
+
+/// Appends `value` as MessagePack. Fields go by name, so that a reader can skip those it does not know.
+pub(crate) fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
+    rmp_serde::encode::write_named(out, value).expect("protocol types always serialise, and a Vec takes any write");
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
+    let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes);
+    deserializer.set_max_depth(2 * crate::message::MAX_DEPTH);
+    T::deserialize(&mut deserializer)
+}

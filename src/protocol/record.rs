@@ -1,0 +1,155 @@
+//! The journal's records. A run's whole state is a fold over them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Digest, Graph, JobId, JobResult, Millis, RunId, StepKey, StepValue, Ticket, TurnResult, WorkId};
+use crate::{
+    budget::{Bill, Charge, Limits},
+    message::Name,
+    team::Team,
+};
+
+/// What is fixed when a run starts. The team names all its models, and holds their prices.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Charter {
+    pub(crate) run: RunId,
+    pub(crate) idea: Arc<str>,
+    pub(crate) team: Arc<Team>,
+}
+
+/// Why a run stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// No role had news.
+    Idle,
+    /// The last round was taken.
+    Rounds,
+    /// The next call did not fit the budget.
+    Budget,
+    /// An action failed.
+    Failed,
+    /// It was asked to stop by its own process, as with Ctrl-C.
+    Interrupted,
+    /// It was asked to stop from elsewhere.
+    Cancelled,
+    /// A provider is down, or its account is out of credit.
+    Provider,
+    /// A key, an endpoint or a model's name is wrong.
+    Configuration,
+    /// The journal or the run's files could not be written.
+    Storage,
+    /// Another process resumed it.
+    TakenOver,
+    /// A replay needed a step that the journal does not hold.
+    Diverged,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub(crate) reason: Reason,
+    pub(crate) detail: Option<String>,
+    /// For the budget: what ran out was the allowance of tokens on models with no price, and not the money.
+    #[serde(default)]
+    pub(crate) short_of_tokens: bool,
+}
+
+impl Ending {
+    pub(crate) fn because(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..reason.into() }
+    }
+}
+
+impl From<Reason> for Ending {
+    fn from(reason: Reason) -> Self {
+        Self { reason, detail: None, short_of_tokens: false }
+    }
+}
+
+/// Leave for a worker to take a step, and the worst case that is charged meanwhile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reservation {
+    pub(crate) ticket: Ticket,
+    pub(crate) work: WorkId,
+    pub(crate) key: StepKey,
+    pub(crate) call: Option<Call>,
+    pub(crate) charge: Charge,
+}
+
+/// Where a step stood in the run that it is inherited from. The order puts equal requests together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) request: Digest,
+    pub(crate) round: u32,
+    pub(crate) job: Option<u32>,
+    pub(crate) occurrence: u32,
+    /// Tells apart the steps that agree in all the rest.
+    pub(crate) serial: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// Always first. Opens round 1.
+    Started {
+        charter: Arc<Charter>,
+        limits: Limits,
+    },
+    /// Begins the next epoch.
+    Resumed {
+        limits: Limits,
+    },
+    Reserved(Reservation),
+    /// Closes a reservation. `value` is absent where the attempt gave nothing.
+    Settled {
+        ticket: Ticket,
+        bill: Bill,
+        charge: Charge,
+        value: Option<StepValue>,
+    },
+    /// A step of an earlier run, which this one may use once.
+    Inherited {
+        origin: Origin,
+        value: StepValue,
+    },
+    Reused {
+        work: WorkId,
+        key: StepKey,
+        origin: Origin,
+    },
+    /// Graphs are numbered within their round, in the order of these records.
+    Submitted {
+        owner: WorkId,
+        key: StepKey,
+        graph: Arc<Graph>,
+    },
+    JobDone {
+        job: JobId,
+        result: JobResult,
+    },
+    TurnDone {
+        role: Name,
+        result: Arc<TurnResult>,
+    },
+    /// The steps that led to a failure are dropped, so that the next attempt asks afresh.
+    Forgot {
+        work: WorkId,
+        steps: Vec<StepKey>,
+    },
+    /// The barrier: the round's files commit, and its messages become news.
+    RoundClosed,
+    Ended {
+        ending: Ending,
+        at: Millis,
+    },
+}
+
+impl Record {
+    /// Whether it must be on disk before anything that follows it is revealed. The rest can be recomputed for nothing.
+    pub(crate) fn needs_sync(&self) -> bool {
+        matches!(self, Self::Reserved(_) | Self::Settled { .. } | Self::Ended { .. })
+    }
+}

@@ -1,0 +1,122 @@
+//! Steps, jobs and their results, as both the bus and the journal carry them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Digest, Writes};
+use crate::{
+    answer::Reply,
+    budget::Bound,
+    message::{Message, Name},
+    team::ModelName,
+};
+
+/// A step within a turn or job: what was asked, and how often the same had been asked there before.
+///
+/// A changed request is a new step, repeated samples stay distinct, and steps may run in any order or at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct StepKey {
+    pub(crate) request: Digest,
+    pub(crate) occurrence: u32,
+}
+
+/// What a finished step gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StepValue {
+    Reply(Reply),
+    Data(Value),
+}
+
+/// The part of a step that costs money.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub(crate) model: ModelName,
+    pub(crate) bound: Bound,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JobSpec {
+    /// The registered code that does it. Without one, it is an item of its action's `for_each`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kind: Option<Name>,
+    pub(crate) id: Name,
+    pub(crate) input: Value,
+    /// The places in the graph of the jobs that must finish first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) after: Vec<u32>,
+}
+
+/// Jobs that an action submitted together, with what its turn had done by then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Graph {
+    /// The action's place among its role's.
+    pub(crate) action: u32,
+    pub(crate) earlier: Arc<Vec<Arc<Message>>>,
+    pub(crate) files: Writes,
+    pub(crate) jobs: Vec<JobSpec>,
+}
+
+impl Graph {
+    /// For each job, the jobs that name it in their `after`.
+    pub(crate) fn dependents(jobs: &[JobSpec]) -> Vec<Vec<u32>> {
+        let mut dependents = vec![Vec::new(); jobs.len()];
+        for (index, job) in (0..).zip(jobs) {
+            for &earlier in &job.after {
+                if let Some(list) = dependents.get_mut(earlier as usize) {
+                    list.push(index);
+                }
+            }
+        }
+        dependents
+    }
+
+    /// The jobs in an order in which each follows those that it comes after, or else the jobs that wait forever.
+    pub(crate) fn sorted(jobs: &[JobSpec]) -> Result<Vec<u32>, Vec<u32>> {
+        let dependents = Self::dependents(jobs);
+        let mut unmet: Vec<usize> = jobs.iter().map(|job| job.after.len()).collect();
+        let indexes = || (0..).take(jobs.len());
+        let mut sorted: Vec<u32> = indexes().filter(|&index| unmet[index as usize] == 0).collect();
+        let mut next = 0;
+        while let Some(&done) = sorted.get(next) {
+            next += 1;
+            for &dependent in &dependents[done as usize] {
+                unmet[dependent as usize] -= 1;
+                sorted.extend((unmet[dependent as usize] == 0).then_some(dependent));
+            }
+        }
+        if sorted.len() == jobs.len() {
+            Ok(sorted)
+        } else {
+            Err(indexes().filter(|&index| unmet[index as usize] > 0).collect())
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JobResult {
+    pub(crate) output: Arc<Value>,
+    #[serde(default, skip_serializing_if = "Writes::is_empty")]
+    pub(crate) files: Writes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TurnResult {
+    /// Every answer of the turn, in order. All join the role's history.
+    pub(crate) answers: Vec<Arc<Message>>,
+    /// How many of them, from the first, came before the last action, and so are not published.
+    pub(crate) private: u32,
+    #[serde(default, skip_serializing_if = "Writes::is_empty")]
+    pub(crate) files: Writes,
+    /// What to tell the user when the run ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) report: Option<String>,
+}
+
+impl TurnResult {
+    pub(crate) fn published(&self) -> &[Arc<Message>] {
+        self.answers.get(self.private as usize..).unwrap_or_default()
+    }
+}

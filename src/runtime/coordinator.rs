@@ -1,0 +1,250 @@
+//! The coordinator's actor: it feeds the rules, writes their records, and only then carries out their other effects.
+
+use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
+
+use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
+use bytes::Bytes;
+use futures::FutureExt;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{clock::now, site::Site};
+use crate::{
+    bus::{Bus, Subscription},
+    coordinator::{Coordinator, Effect, Input, Mode, Pacer, State},
+    event::{Event, Summary},
+    journal::{FileJournal, Journal, JournalError, frame},
+    protocol::{
+        Ending, FilePath, PULSE_MS, Packet, Reason,
+        subject::{self, Subjects},
+    },
+    workspace::{FolderError, Workspace},
+};
+
+pub(super) struct Launch {
+    pub(super) state: State,
+    pub(super) mode: Mode,
+    pub(super) journal: Box<dyn Journal>,
+    pub(super) bus: Arc<dyn Bus>,
+    pub(super) workspace: Option<Workspace>,
+    /// The folder in which other processes leave word for an embedded run.
+    pub(super) private: Option<PathBuf>,
+    /// Whether the idea is news to whoever follows the run.
+    pub(super) fresh: bool,
+}
+
+pub(super) struct Launched {
+    pub(super) opening: Summary,
+    pub(super) actor: Addr<CoordinatorActor>,
+    pub(super) events: mpsc::UnboundedReceiver<Event>,
+    pub(super) closing: oneshot::Receiver<Summary>,
+}
+
+pub(super) struct CoordinatorActor {
+    rules: Coordinator,
+    pacer: Rc<RefCell<Pacer>>,
+    /// Absent while a write is in flight. Effects gather meanwhile, and go into the next write together.
+    journal: Option<Box<dyn Journal>>,
+    flush_is_due: bool,
+    bus: Arc<dyn Bus>,
+    subjects: Subjects,
+    _subscriptions: Vec<Subscription>,
+    workspace: Option<Workspace>,
+    /// Why the run's files are not all there. It outranks any ending that would say they are.
+    unwritten: Option<Ending>,
+    private: Option<PathBuf>,
+    events: mpsc::UnboundedSender<Event>,
+    closing: Option<oneshot::Sender<Summary>>,
+}
+
+impl actix::Message for Input {
+    type Result = ();
+}
+
+struct Flush;
+
+impl actix::Message for Flush {
+    type Result = ();
+}
+
+impl CoordinatorActor {
+    pub(super) fn launch(
+        site: &Site,
+        Launch { state, mode, journal, bus, workspace, private, fresh }: Launch,
+    ) -> Launched {
+        let opening = Summary { out: workspace.as_ref().map(|workspace| workspace.path.clone()), ..state.summary() };
+        let ((events, event_queue), (closing, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
+        state.history().filter(|_| fresh).for_each(|idea| drop(events.send(Event::Message(idea.clone()))));
+        let subjects = Subjects::of(state.charter.run);
+        let actor = Self::create(|context| {
+            let listen = |subject| {
+                let actor = context.address();
+                bus.subscribe(
+                    subject,
+                    Box::new(move |packet| input_of(packet).into_iter().for_each(|input| actor.do_send(input))),
+                )
+            };
+            Self {
+                _subscriptions: [subjects.coordinator(), subjects.pulse(), subject::ROLL_CALL.into()]
+                    .map(listen)
+                    .into(),
+                rules: Coordinator::new(state, mode, now()),
+                pacer: site.pacer.clone(),
+                journal: Some(journal),
+                flush_is_due: false,
+                bus,
+                subjects,
+                workspace,
+                unwritten: None,
+                private,
+                events,
+                closing: Some(closing),
+            }
+        });
+        Launched { opening, actor, events: event_queue, closing: closed }
+    }
+
+    fn take(&mut self, input: Input, context: &mut Context<Self>) {
+        self.rules.handle(input, now(), &mut self.pacer.borrow_mut());
+        // This is handled once the mailbox is empty, so all that arrived together shares one write.
+        if !std::mem::replace(&mut self.flush_is_due, true) {
+            context.notify(Flush);
+        }
+    }
+
+    fn flush(&mut self, context: &mut Context<Self>) {
+        let Some(mut journal) = self.journal.take() else { return };
+        let (mut frames, mut sync, mut held) = (Vec::with_capacity(1024), false, Vec::new());
+        for effect in self.rules.effects() {
+            match effect {
+                Effect::Append(record) => {
+                    frame::push(&record, &mut frames);
+                    sync |= record.needs_sync();
+                }
+                effect => held.push(effect),
+            }
+        }
+        if frames.is_empty() {
+            return self.written(journal, Ok(()), held, context);
+        }
+        let mut write = async move { (journal.append(frames, sync).await, journal) }.boxed();
+        match (&mut write).now_or_never() {
+            Some((result, journal)) => self.written(journal, result, held, context),
+            None => drop(context.spawn(write.into_actor(self).map(|(result, journal), actor, context| {
+                actor.written(journal, result, held, context);
+                actor.flush(context);
+            }))),
+        }
+    }
+
+    fn written(
+        &mut self,
+        journal: Box<dyn Journal>,
+        result: Result<(), JournalError>,
+        mut held: Vec<Effect>,
+        context: &mut Context<Self>,
+    ) {
+        self.journal = Some(journal);
+        if let Err(error) = result {
+            self.rules.abandon(match error {
+                JournalError::Fenced => Reason::TakenOver.into(),
+                error => Ending::because(Reason::Storage, error.to_string()),
+            });
+            held = self.rules.effects().collect();
+        }
+        for effect in held {
+            self.carry_out(effect, context);
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect, context: &mut Context<Self>) {
+        match effect {
+            Effect::Append(_) => unreachable!("records are taken out before the other effects are held"),
+            Effect::Tell(worker, body) => {
+                self.bus.publish(&self.subjects.worker(worker), Packet::ToWorker { epoch: self.rules.epoch(), body })
+            }
+            Effect::Mail(mail) => {
+                for address in mail.message.send_to.iter() {
+                    self.bus.publish(&self.subjects.mail(address, &mail.message.cause_by), Packet::Mail(mail.clone()));
+                }
+            }
+            Effect::Pulse(pulse) => self.bus.publish(&self.subjects.pulse(), Packet::Pulse(pulse)),
+            Effect::Event(event) => drop(self.events.send(event)),
+            Effect::Files(files) => {
+                if let Err(error) = self.write_files(&files) {
+                    let ending = self.unwritten.insert(Ending::because(Reason::Storage, error.to_string())).clone();
+                    self.take(Input::Stop(ending), context);
+                }
+            }
+            Effect::Finish(summary) => self.finish(*summary, context),
+        }
+    }
+
+    fn write_files(&self, files: &[(FilePath, Bytes)]) -> Result<(), FolderError> {
+        let Some(workspace) = &self.workspace else { return Ok(()) };
+        for (path, content) in files {
+            if !workspace.update(path, content, |digest| self.rules.state().files.content(digest).is_some())? {
+                let beside = workspace.put_beside(path, content)?;
+                drop(self.events.send(Event::Notice(format!(
+                    "{path} was changed by hand and is left alone; the team's version is {beside}"
+                ))));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, mut summary: Summary, context: &mut Context<Self>) {
+        summary.out = self.workspace.take().map(|workspace| workspace.path);
+        if let Some(Ending { reason, detail, .. }) = self.unwritten.take() {
+            (summary.reason, summary.detail) = (Some(reason), detail);
+        }
+        // The lock goes first, so that whoever hears of the end can resume at once.
+        self.journal = None;
+        let (closing, flushed) = (self.closing.take(), self.bus.flush());
+        actix::spawn(async move {
+            flushed.await;
+            closing.map(|closing| closing.send(summary))
+        });
+        context.terminate();
+    }
+}
+
+fn input_of(packet: Packet) -> Option<Input> {
+    match packet {
+        Packet::FromWorker { worker, body } => Some(Input::Worker(worker, body)),
+        Packet::Pulse(pulse) => Some(Input::Pulse(pulse)),
+        Packet::RollCall => Some(Input::Tick),
+        Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
+        Packet::Mail(_) | Packet::ToWorker { .. } => None,
+    }
+}
+
+impl Actor for CoordinatorActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        context.notify(Flush);
+        context.run_interval(Duration::from_millis(PULSE_MS), |actor, context| {
+            if actor.private.as_deref().is_some_and(FileJournal::take_cancel) {
+                actor.take(Input::Stop(Reason::Cancelled.into()), context);
+            }
+            actor.take(Input::Tick, context);
+        });
+    }
+}
+
+impl Handler<Input> for CoordinatorActor {
+    type Result = ();
+
+    fn handle(&mut self, input: Input, context: &mut Context<Self>) {
+        self.take(input, context);
+    }
+}
+
+impl Handler<Flush> for CoordinatorActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Flush, context: &mut Context<Self>) {
+        self.flush_is_due = false;
+        self.flush(context);
+    }
+}

@@ -1,0 +1,264 @@
+//! Starting a run, resuming one, and forking one. All that can be refused is refused before anything is written.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Error, Host, Run, RunRef, Runtime,
+    coordinator::{CoordinatorActor, Launch, Launched},
+    site::Site,
+    store::{aside, fold},
+};
+use crate::{
+    budget::{Limits, Usd},
+    coordinator::{Inheritance, Mode, State},
+    journal::{FileJournal, Journal, frame},
+    message::MAX_TEXT,
+    model::ModelError,
+    protocol::{Charter, Record, RunId},
+    team::{ModelName, Severity, Team},
+    workspace::{self, Workspace},
+};
+
+/// How to run. Whatever is `None` comes from the team, from the run that is resumed or forked, or from the defaults.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The folder for the run's files, which must be new or empty. The default is a new one named after the idea.
+    pub out: Option<PathBuf>,
+    /// Replaces the team's own model. Roles and actions that name theirs keep them. A resumed run keeps all.
+    pub model: Option<ModelName>,
+    /// The budget, as a total for the run.
+    pub budget: Option<Usd>,
+    /// The last round.
+    pub rounds: Option<u32>,
+    /// The most tokens on models with no known price, as a total for the run.
+    pub unpriced_tokens: Option<u64>,
+}
+
+impl Options {
+    fn limits(&self, team: &Team, otherwise: Limits) -> Result<Limits, Error> {
+        let limits = Limits {
+            budget: self.budget.or(otherwise.budget),
+            rounds: self.rounds.unwrap_or(otherwise.rounds),
+            unpriced_tokens: self.unpriced_tokens.unwrap_or(otherwise.unpriced_tokens),
+        };
+        match team.models().into_iter().find(|model| limits.budget.is_some() && !team.prices.contains_key(*model)) {
+            Some(model) => Err(Error::Unpriced(model.clone())),
+            None => Ok(limits),
+        }
+    }
+}
+
+impl Runtime {
+    /// Starts a run of `team` on `idea`.
+    ///
+    /// # Errors
+    /// When the team has mistakes, a model it needs cannot be called or priced, or the folder is in use.
+    pub async fn run(&self, team: Team, idea: &str, options: Options) -> Result<Run, Error> {
+        if idea.trim().is_empty() || idea.len() > MAX_TEXT {
+            return Err(Error::Usage(format!("the idea must be some text, of at most {} MiB", MAX_TEXT >> 20)));
+        }
+        self.start(team, idea.into(), options, Limits::default(), Vec::new()).await
+    }
+
+    /// Starts a new run from an old one, which is left as it is. The rounds before `round` are kept. From there on the
+    /// roles of `team`, or of the old team, act again, and pay only for the requests that the old run did not make.
+    ///
+    /// # Errors
+    /// As [`run`](Self::run), and when the old run cannot be read or has not reached `round`.
+    pub async fn fork(&self, source: RunRef, round: u32, team: Option<Team>, options: Options) -> Result<Run, Error> {
+        let (old, inherited) = self.inherit(source, round).await?;
+        if round > old.round {
+            return Err(Error::Usage(format!(
+                "the run has completed {} rounds, so a fork can begin at round {} at the latest",
+                old.round - 1,
+                old.round
+            )));
+        }
+        self.start(successor(team, &old), old.charter.idea.clone(), options, old.limits, inherited).await
+    }
+
+    /// Carries on with a run that stopped, for whatever reason. Over NATS this takes over from a live coordinator.
+    ///
+    /// # Errors
+    /// When the journal cannot be read, an embedded run is live, or a model cannot be called or priced.
+    pub async fn resume(&self, run: RunRef, options: Options) -> Result<Run, Error> {
+        let launched = self.on_thread(async move |site| site.resume(&run, &options).await).await?;
+        Ok(Run::new(self.clone(), launched))
+    }
+
+    pub(super) async fn inherit(&self, source: RunRef, round: u32) -> Result<(State, Vec<Record>), Error> {
+        self.on_thread(async move |site| {
+            let bytes = site.bytes(&site.find(&source)?).await?;
+            aside(move || {
+                let mut inheritance = Inheritance::from_round(round);
+                let (state, _) = fold(&bytes, |state, record| inheritance.read(state, record))?;
+                let records = inheritance.into_records(&state);
+                Ok((state, records))
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn start(
+        &self,
+        mut team: Team,
+        idea: Arc<str>,
+        options: Options,
+        limits: Limits,
+        inherited: Vec<Record>,
+    ) -> Result<Run, Error> {
+        team.model = match options.model.clone().or(team.model) {
+            Some(model) => Some(model),
+            None => self.host.named_model()?,
+        };
+        if team.lacks_model() {
+            let unnamed = || {
+                Error::Usage("no model is named; give one with --model, in the team file or in CALLBOARD_MODEL".into())
+            };
+            team.model = Some(self.host.fallback_model().filter(|_| !self.distributed).ok_or_else(unnamed)?);
+        }
+        let unknown = if self.distributed { Severity::Warning } else { Severity::Error };
+        let warnings = team.problems(&self.host.toolkit.known(unknown, unknown));
+        if warnings.has_errors() {
+            return Err(warnings.into());
+        }
+        team.fix_prices();
+        let limits = options.limits(
+            &team,
+            Limits { budget: team.budget.or(limits.budget), rounds: team.rounds.unwrap_or(limits.rounds), ..limits },
+        )?;
+        let charter = Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea, team: Arc::new(team) });
+        let launched = self
+            .on_thread(async move |site| site.start(charter, limits, &inherited, options.out.as_deref()).await)
+            .await?;
+        Ok(Run { warnings, ..Run::new(self.clone(), launched) })
+    }
+}
+
+/// The team of a run that follows `old`. One that names no model keeps the old run's, and its price.
+pub(super) fn successor(team: Option<Team>, old: &State) -> Team {
+    let old = &old.charter.team;
+    let mut team = team.unwrap_or_else(|| Team { budget: None, rounds: None, ..(**old).clone() });
+    team.model = team.model.or_else(|| old.model.clone());
+    team.prices = old.prices.clone().into_iter().chain(team.prices).collect();
+    team
+}
+
+/// The first bytes of a journal, and the state that they give.
+pub(super) fn open_journal(charter: Arc<Charter>, limits: Limits, inherited: &[Record]) -> (Vec<u8>, State) {
+    let first = Record::Started { charter, limits };
+    let (mut frames, mut state) = (frame::header(), State::begin(&first).expect("it is a start"));
+    frame::push(&first, &mut frames);
+    for record in inherited {
+        frame::push(record, &mut frames);
+        state.apply(record);
+    }
+    (frames, state)
+}
+
+impl Host {
+    /// Makes sure that this process can take every turn, and readies the models.
+    async fn prepare(&self, team: &Team) -> Result<(), Error> {
+        if let Some((role, obstacle)) =
+            team.roles.iter().find_map(|role| Some((role, self.toolkit.obstacle(team, role, false)?)))
+        {
+            return Err(ModelError::Configuration(format!("this process cannot play {}: {obstacle}", role.name)).into());
+        }
+        for model in team.models() {
+            self.toolkit.provider(model).map_err(ModelError::Configuration)?.prepare(model.model()).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Site {
+    async fn start(
+        &self,
+        charter: Arc<Charter>,
+        limits: Limits,
+        inherited: &[Record],
+        out: Option<&Path>,
+    ) -> Result<Launched, Error> {
+        self.approve(&charter, out).await?;
+        let stream = match self.remote() {
+            Some(remote) => Some(remote.streams.create(charter.run).await?),
+            None => None,
+        };
+        let workspace = self.claim(&charter, out)?;
+        let private = workspace::private_folder(&workspace.path);
+        let mut journal: Box<dyn Journal> = match stream {
+            Some(stream) => Box::new(stream),
+            None => Box::new(FileJournal::create(&private)?),
+        };
+        self.list(charter.run, &workspace.path);
+        let (frames, state) = open_journal(charter, limits, inherited);
+        journal.append(frames, false).await?;
+        self.launch(state, journal, workspace, private, inherited.is_empty())
+    }
+
+    async fn resume(&self, run: &RunRef, options: &Options) -> Result<Launched, Error> {
+        let found = self.find(run)?;
+        let out = options.out.as_deref().or(found.folder.as_deref());
+        let approve = async |state: &State| {
+            options.limits(&state.charter.team, state.limits)?;
+            self.approve(&state.charter, out).await
+        };
+        let (mut journal, mut state) = self.take_over(&found, approve).await?;
+        let resumed = Record::Resumed { limits: options.limits(&state.charter.team, state.limits)? };
+        let mut frames = Vec::new();
+        frame::push(&resumed, &mut frames);
+        journal.append(frames, false).await?;
+        state.apply(&resumed);
+        let workspace = self.claim(&state.charter, out)?;
+        // An embedded run is listed by the folder that holds its journal.
+        let home = found
+            .folder
+            .as_deref()
+            .filter(|_| self.remote().is_none())
+            .and_then(|folder| std::path::absolute(folder).ok());
+        self.list(found.run, home.as_deref().unwrap_or(&workspace.path));
+        self.launch(state, journal, workspace, found.private(), false)
+    }
+
+    /// The folder comes first, so that a mistake in it does not show only after a download.
+    async fn approve(&self, charter: &Charter, out: Option<&Path>) -> Result<(), Error> {
+        out.map(|out| workspace::check(out, charter.run)).transpose()?;
+        if self.remote().is_none() { self.host.prepare(&charter.team).await } else { Ok(()) }
+    }
+
+    fn claim(&self, charter: &Charter, out: Option<&Path>) -> Result<Workspace, Error> {
+        let folder = out.map_or_else(|| workspace::create_named_after(&charter.idea), |out| Ok(out.into()))?;
+        Ok(Workspace::claim(&folder, charter.run)?)
+    }
+
+    fn list(&self, run: RunId, folder: &Path) {
+        if let Err(error) = self.index.add(run, folder) {
+            tracing::warn!("this run cannot be listed, so name it by its folder: {error}");
+        }
+    }
+
+    fn launch(
+        &self,
+        state: State,
+        journal: Box<dyn Journal>,
+        workspace: Workspace,
+        private: PathBuf,
+        fresh: bool,
+    ) -> Result<Launched, Error> {
+        // The last process may have died between a barrier and its files. What the user has changed since stays.
+        for (path, content) in state.files.committed() {
+            workspace.update(path, content, |digest| state.files.content(digest).is_some())?;
+        }
+        let (bus, private) =
+            self.remote().map_or_else(|| (self.local_bus(), Some(private)), |remote| (remote.bus.clone(), None));
+        let mode = Mode { distributed: self.remote().is_some(), replay: false };
+        Ok(CoordinatorActor::launch(
+            self,
+            Launch { state, mode, journal, bus, workspace: Some(workspace), private, fresh },
+        ))
+    }
+}

@@ -1,0 +1,184 @@
+//! A worker's part in one run: it hosts the run's roles, and carries their words to the coordinator and back.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
+use tokio::sync::oneshot;
+
+use super::{
+    clock::now,
+    role::{RoleActor, ToRole},
+    worker::{Post, ToWorkerActor, WorkerActor},
+};
+use crate::{
+    action::{Signal, Stage},
+    bus::Subscription,
+    protocol::{
+        Brief, FromWorker, Lease, Outcome, PULSE_MS, Packet, Pulse, Response, RunId, ToWorker, WorkerId,
+        subject::Subjects,
+    },
+    role::{Link, link::Effect},
+    team::{Role, Route, Seat},
+};
+
+pub(super) enum ToSession {
+    Pulse(Pulse),
+    Coordinator(u32, ToWorker),
+    Signal(Signal),
+    Report(Lease, Outcome),
+    Drain,
+    Leave,
+}
+
+impl actix::Message for ToSession {
+    type Result = ();
+}
+
+pub(super) struct Session {
+    run: RunId,
+    id: WorkerId,
+    post: Arc<Post>,
+    worker: Addr<WorkerActor>,
+    link: Link,
+    coordinator: String,
+    _orders: Subscription,
+    roles: BTreeMap<Seat, Addr<RoleActor>>,
+    mail: Vec<Subscription>,
+    waiting: HashMap<u64, oneshot::Sender<(u64, Response)>>,
+}
+
+impl Session {
+    pub(super) fn join(run: RunId, post: Arc<Post>, worker: Addr<WorkerActor>) -> Addr<Self> {
+        let (id, subjects) = (WorkerId(fastrand::u64(..)), Subjects::of(run));
+        Self::create(|context| {
+            let session = context.address();
+            let deliver = move |packet| {
+                if let Packet::ToWorker { epoch, body } = packet {
+                    session.do_send(ToSession::Coordinator(epoch, body));
+                }
+            };
+            Self {
+                _orders: post.bus.subscribe(subjects.worker(id), Box::new(deliver)),
+                coordinator: subjects.coordinator(),
+                link: Link::default(),
+                roles: BTreeMap::new(),
+                mail: Vec::new(),
+                waiting: HashMap::new(),
+                run,
+                id,
+                post,
+                worker,
+            }
+        })
+    }
+
+    fn carry_out(&mut self, context: &mut Context<Self>) {
+        while let Some(effect) = self.link.next_effect() {
+            match effect {
+                Effect::Send(body) => self.send(body),
+                Effect::Hire(brief) => self.hire(&brief, &context.address()),
+                Effect::Dismiss => self.dismiss(),
+                Effect::Start(order) => self.tell(order.work.seat, ToRole::Order(order)),
+                Effect::Abort(seat, lease) => self.tell(seat, ToRole::Abort(lease)),
+                Effect::Respond(id, response) => {
+                    drop(self.waiting.remove(&id).map(|waiter| waiter.send((id, response))))
+                }
+                Effect::Close => context.terminate(),
+            }
+        }
+    }
+
+    fn send(&self, body: FromWorker) {
+        self.post.bus.publish(&self.coordinator, Packet::FromWorker { worker: self.id, body });
+    }
+
+    fn tell(&self, seat: Seat, message: ToRole) {
+        if let Some(role) = self.roles.get(&seat) {
+            role.do_send(message);
+        }
+    }
+
+    /// Starts an actor for each role that this worker serves, and subscribes once to each subject that any of them needs.
+    fn hire(&mut self, brief: &Brief, session: &Addr<Self>) {
+        let (post, team, signals) = (&self.post, &brief.charter.team, session.clone());
+        let signal = move |signal| signals.do_send(ToSession::Signal(signal));
+        let stage = Arc::new(Stage::new(brief.charter.clone(), post.toolkit.clone(), post.capacity.clone(), signal));
+        let asked_for = |role: &Role| {
+            post.roles.is_empty()
+                || post.roles.iter().any(|name| *name == role.name || Some(name) == role.profile.as_ref())
+        };
+        let mut listeners: HashMap<Route, Vec<Addr<RoleActor>>> = HashMap::new();
+        let mut excuse = None;
+        for (seat, role) in (0..).zip(&team.roles).filter(|(_, role)| asked_for(role)) {
+            if let Some(obstacle) = post.toolkit.obstacle(team, role, brief.replay) {
+                excuse.get_or_insert_with(|| format!("{}: {obstacle}", role.name));
+                continue;
+            }
+            let actor = RoleActor::new(seat, stage.clone(), session.clone()).start();
+            for route in Route::to_role(role) {
+                listeners.entry(route).or_default().push(actor.clone());
+            }
+            self.roles.insert(seat, actor);
+        }
+        let subjects = Subjects::of(self.run);
+        self.mail.extend(listeners.into_iter().map(|(route, roles)| {
+            let deliver = move |packet| {
+                if let Packet::Mail(mail) = packet {
+                    roles.iter().for_each(|role| role.do_send(ToRole::Mail(mail.clone())));
+                }
+            };
+            post.bus.subscribe(subjects.route(&route), Box::new(deliver))
+        }));
+        excuse.iter().for_each(|excuse| tracing::warn!("in run {}, cannot serve {excuse:?}", self.run));
+        tracing::info!("serving {} of the {} roles in run {}", self.roles.len(), team.roles.len(), self.run);
+        self.link.ready(self.roles.keys().copied().collect(), post.capacity.size, excuse);
+    }
+
+    fn dismiss(&mut self) {
+        self.mail.clear();
+        std::mem::take(&mut self.roles).values().for_each(|role| role.do_send(ToRole::Stop));
+    }
+}
+
+impl Actor for Session {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        context.run_interval(Duration::from_millis(PULSE_MS), |session, context| {
+            session.link.tick(now());
+            session.carry_out(context);
+        });
+    }
+}
+
+/// In `Drop`, so that the worker hears of the end also after a panic.
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.dismiss();
+        self.worker.do_send(ToWorkerActor::Closed(self.run));
+    }
+}
+
+impl Handler<ToSession> for Session {
+    type Result = ();
+
+    fn handle(&mut self, message: ToSession, context: &mut Context<Self>) {
+        match message {
+            ToSession::Pulse(pulse) => self.link.hear_pulse(pulse, self.post.capacity.busy(), now()),
+            ToSession::Coordinator(epoch, body) => self.link.hear(epoch, body, now()),
+            ToSession::Signal(Signal::Request(request, waiter)) => {
+                drop(self.waiting.insert(self.link.request(request, now()), waiter))
+            }
+            ToSession::Signal(Signal::Queued(lease, queued)) => self.link.set_queued(lease, queued),
+            ToSession::Signal(Signal::Notice(notice)) => self.send(FromWorker::Notice(notice)),
+            ToSession::Report(lease, outcome) => self.link.report(lease, outcome),
+            ToSession::Drain => self.link.drain(self.post.capacity.busy()),
+            ToSession::Leave => self.link.leave(),
+        }
+        self.carry_out(context);
+    }
+}

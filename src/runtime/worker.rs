@@ -1,0 +1,149 @@
+//! A worker: it listens for runs, and keeps a session for each.
+
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+
+use actix::{Actor, Addr, AsyncContext, Context, Handler};
+use tokio::sync::watch;
+
+use super::{
+    Error, Runtime,
+    session::{Session, ToSession},
+    site::Site,
+};
+use crate::{
+    action::{Capacity, Toolkit},
+    bus::{Bus, Subscription},
+    message::Name,
+    protocol::{Packet, Pulse, RunId, subject},
+};
+
+/// What all of a worker's sessions share.
+pub(super) struct Post {
+    pub(super) bus: Arc<dyn Bus>,
+    pub(super) toolkit: Arc<Toolkit>,
+    pub(super) capacity: Arc<Capacity>,
+    /// The names and profiles that it serves. Empty for all.
+    pub(super) roles: Vec<Name>,
+}
+
+pub(super) struct WorkerActor {
+    post: Arc<Post>,
+    sessions: HashMap<RunId, Addr<Session>>,
+    /// False once it is leaving.
+    joining: bool,
+    _pulses: Subscription,
+    idle: watch::Sender<bool>,
+}
+
+pub(super) enum ToWorkerActor {
+    Pulse(Pulse),
+    Closed(RunId),
+    /// Passed on to every session. The sender is told whenever there are none.
+    Leave(fn() -> ToSession, watch::Sender<bool>),
+}
+
+impl actix::Message for ToWorkerActor {
+    type Result = ();
+}
+
+impl WorkerActor {
+    pub(super) fn start_on(site: &Site, bus: Arc<dyn Bus>, roles: Vec<Name>) -> Addr<Self> {
+        Self::create(|context| {
+            let actor = context.address();
+            let deliver = move |packet| {
+                if let Packet::Pulse(pulse) = packet {
+                    actor.do_send(ToWorkerActor::Pulse(pulse));
+                }
+            };
+            let pulses = bus.subscribe(subject::PULSES.into(), Box::new(deliver));
+            bus.publish(subject::ROLL_CALL, Packet::RollCall);
+            let post =
+                Arc::new(Post { bus, toolkit: site.host.toolkit.clone(), capacity: site.capacity.clone(), roles });
+            Self { post, sessions: HashMap::new(), joining: true, _pulses: pulses, idle: watch::Sender::new(true) }
+        })
+    }
+}
+
+impl Actor for WorkerActor {
+    type Context = Context<Self>;
+}
+
+impl Handler<ToWorkerActor> for WorkerActor {
+    type Result = ();
+
+    fn handle(&mut self, message: ToWorkerActor, context: &mut Context<Self>) {
+        match message {
+            ToWorkerActor::Pulse(pulse) => {
+                if self.joining && !pulse.ended {
+                    self.sessions
+                        .entry(pulse.run)
+                        .or_insert_with(|| Session::join(pulse.run, self.post.clone(), context.address()));
+                }
+                self.sessions.get(&pulse.run).inspect(|session| session.do_send(ToSession::Pulse(pulse)));
+            }
+            ToWorkerActor::Closed(run) => drop(self.sessions.remove(&run)),
+            ToWorkerActor::Leave(how, idle) => {
+                (self.joining, self.idle) = (false, idle);
+                self.sessions.values().for_each(|session| session.do_send(how()));
+            }
+        }
+        self.idle.send_replace(self.sessions.is_empty());
+    }
+}
+
+/// Takes turns and jobs for every run on its NATS server. Start several for the same roles, and they share the work.
+pub struct Worker {
+    actor: Addr<WorkerActor>,
+    bus: Arc<dyn Bus>,
+    runtime: Runtime,
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").finish_non_exhaustive()
+    }
+}
+
+impl Runtime {
+    /// Starts a worker for the roles with these names or profiles, or for all if there are none. It takes only those
+    /// whose models its host can call and whose code its host has.
+    ///
+    /// # Errors
+    /// When the runtime is embedded, and so takes its own turns.
+    pub async fn worker<'a>(&self, roles: impl IntoIterator<Item = &'a str>) -> Result<Worker, Error> {
+        let (roles, runtime) = (roles.into_iter().map(Name::from).collect(), self.clone());
+        self.on_thread(async move |site| {
+            let bus = site.remote().ok_or_else(|| Error::Usage("a worker needs a NATS server".into()))?.bus.clone();
+            // This builds the providers' clients now, so that the first run does not wait for them.
+            site.host.toolkit.providers.values().for_each(|provider| drop(provider.check("")));
+            let actor = WorkerActor::start_on(&site, bus.clone(), roles);
+            bus.flush().await;
+            Ok(Worker { actor, bus, runtime })
+        })
+        .await
+    }
+}
+
+impl Worker {
+    /// Takes no more work, and finishes and reports what it holds. Whatever is left after `grace` goes to other
+    /// workers. Returns whether nothing was left.
+    ///
+    /// # Errors
+    /// When the runtime's thread has died.
+    pub async fn drain(self, grace: Duration) -> Result<bool, Error> {
+        let Self { actor, bus, runtime } = self;
+        runtime
+            .on_thread(async move |_| {
+                let leave = async |how| {
+                    let (idle, mut is_idle) = watch::channel(false);
+                    actor.do_send(ToWorkerActor::Leave(how, idle));
+                    drop(is_idle.wait_for(|idle| *idle).await);
+                };
+                let finished = tokio::time::timeout(grace, leave(|| ToSession::Drain)).await.is_ok();
+                leave(|| ToSession::Leave).await;
+                bus.flush().await;
+                Ok(finished)
+            })
+            .await
+    }
+}

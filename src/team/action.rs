@@ -1,0 +1,170 @@
+use std::{num::NonZeroU32, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ModelName, spelling};
+use crate::message::{ALL, Name};
+
+/// Something that a role can do. Its name is the `cause_by` of its messages, which other roles watch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    pub(crate) name: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reply: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) uses: Option<Name>,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) with: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) output: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
+    #[serde(default, deserialize_with = "spelling::expression", skip_serializing_if = "Option::is_none")]
+    pub(crate) for_each: Option<String>,
+    #[serde(default, deserialize_with = "spelling::expression", skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<String>,
+    #[serde(default, deserialize_with = "spelling::expression", skip_serializing_if = "Option::is_none")]
+    pub(crate) after: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) model: Option<ModelName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) max_tokens: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) temperature: Option<f64>,
+    #[serde(default = "everyone", deserialize_with = "spelling::names")]
+    pub(crate) send_to: Arc<[Name]>,
+}
+
+fn everyone() -> Arc<[Name]> {
+    [ALL.into()].into()
+}
+
+impl Action {
+    fn named(name: impl Into<Name>) -> Self {
+        Self {
+            name: name.into(),
+            description: None,
+            prompt: None,
+            reply: None,
+            uses: None,
+            with: Value::Null,
+            output: None,
+            file: None,
+            for_each: None,
+            id: None,
+            after: None,
+            model: None,
+            max_tokens: None,
+            temperature: None,
+            send_to: everyone(),
+        }
+    }
+
+    /// Asks the model, with a Jinja template as the last user message.
+    #[must_use]
+    pub fn prompt(name: impl Into<Name>, template: impl Into<String>) -> Self {
+        Self { prompt: Some(template.into()), ..Self::named(name) }
+    }
+
+    /// Answers with a rendered Jinja template. No model is called.
+    #[must_use]
+    pub fn reply(name: impl Into<Name>, template: impl Into<String>) -> Self {
+        Self { reply: Some(template.into()), ..Self::named(name) }
+    }
+
+    /// Runs the Rust function that the host has registered as `code`.
+    #[must_use]
+    pub fn uses(name: impl Into<Name>, code: impl Into<Name>) -> Self {
+        Self { uses: Some(code.into()), ..Self::named(name) }
+    }
+
+    /// Sets the settings that the Rust function reads.
+    #[must_use]
+    pub fn with(mut self, settings: Value) -> Self {
+        self.with = settings;
+        self
+    }
+
+    /// Sets what the model is told about the action when it chooses one.
+    #[must_use]
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.description = Some(description.into());
+        self
+    }
+
+    /// Requires the answer to fit a JSON Schema. It becomes the message's data.
+    #[must_use]
+    pub fn output(mut self, schema: Value) -> Self {
+        self.output = Some(schema);
+        self
+    }
+
+    /// Writes the answer to the file that a template names.
+    #[must_use]
+    pub fn file(mut self, path: impl Into<String>) -> Self {
+        self.file = Some(path.into());
+        self
+    }
+
+    /// Answers once for each `item` of the list that a Jinja expression gives, as jobs that any replica may take.
+    #[must_use]
+    pub fn for_each(mut self, items: impl Into<String>) -> Self {
+        self.for_each = Some(items.into());
+        self
+    }
+
+    /// Orders the jobs by two expressions over `item`: its own `id`, and the ids that it comes `after`.
+    #[must_use]
+    pub fn ordered(mut self, id: impl Into<String>, after: impl Into<String>) -> Self {
+        (self.id, self.after) = (Some(id.into()), Some(after.into()));
+        self
+    }
+
+    /// Sets its model.
+    #[must_use]
+    pub fn model(mut self, model: ModelName) -> Self {
+        self.model = Some(model);
+        self
+    }
+
+    /// Sets the longest answer. The default is 8,192 tokens, or the model's limit if that is lower.
+    #[must_use]
+    pub fn max_tokens(mut self, most: NonZeroU32) -> Self {
+        self.max_tokens = Some(most);
+        self
+    }
+
+    /// Sets the sampling temperature. Without one, the provider's default holds.
+    #[must_use]
+    pub fn temperature(mut self, temperature: f64) -> Self {
+        self.temperature = Some(temperature);
+        self
+    }
+
+    /// Sets the addresses of its messages. The default is `<all>`.
+    #[must_use]
+    pub fn send_to<'a>(mut self, addresses: impl IntoIterator<Item = &'a str>) -> Self {
+        self.send_to = addresses.into_iter().map(Name::from).collect();
+        self
+    }
+
+    /// Its templates, each with its key.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        present([("prompt", &self.prompt), ("reply", &self.reply), ("file", &self.file)])
+    }
+
+    /// Its expressions, each with its key.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        present([("for_each", &self.for_each), ("id", &self.id), ("after", &self.after)])
+    }
+}
+
+fn present<'a>(keys: [(&'static str, &'a Option<String>); 3]) -> impl Iterator<Item = (&'static str, &'a str)> {
+    keys.into_iter().filter_map(|(key, source)| Some((key, source.as_deref()?)))
+}

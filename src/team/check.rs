@@ -1,0 +1,229 @@
+//! Finds the mistakes in a team before anything is spent on it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{
+    Action, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean,
+    problem::Step::{self, Index, Key},
+    reach,
+    template::{Flaw, Templates},
+};
+use crate::{
+    answer::Schema,
+    message::{ALL, NONE, SELF, USER_REQUIREMENT},
+};
+
+/// Suggesting a name takes a pass over all the others, so the search ends once this many mistakes are in hand.
+const ENOUGH: usize = 100;
+
+/// What the host can supply to a team, and how bad it is to name anything else: workers elsewhere may know more.
+#[derive(Debug)]
+pub(crate) struct Known<'a> {
+    pub(crate) providers: (Vec<&'a str>, Severity),
+    pub(crate) code: (Vec<&'a str>, Severity),
+}
+
+/// A role or one of its actions, as the subject of a problem.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub(super) role: (usize, &'a Role),
+    pub(super) action: Option<(usize, &'a Action)>,
+}
+
+impl Subject<'_> {
+    pub(super) fn problem(self, severity: Severity, steps: &[Step], message: &str) -> Problem {
+        let (seat, role) = self.role;
+        let mut path = vec![Key("roles"), Index(seat)];
+        let mut subject = format!("role `{}`", role.name);
+        if let Some((index, action)) = self.action {
+            path.extend([Key("actions"), Index(index)]);
+            subject = format!("{subject}, action `{}`", action.name);
+        }
+        path.extend(steps);
+        Problem::new(severity, path, format!("{subject}: {message}"))
+    }
+}
+
+struct Checker<'a> {
+    known: &'a Known<'a>,
+    causes: BTreeSet<&'a str>,
+    addresses: BTreeSet<&'a str>,
+    templates: Templates,
+    /// Large teams repeat a few templates many times.
+    flaws: HashMap<(&'a str, bool), Option<Flaw>>,
+    problems: Vec<Problem>,
+}
+
+impl Team {
+    pub(crate) fn problems(&self, known: &Known<'_>) -> Problems {
+        let actions = self.roles.iter().flat_map(|role| &role.actions);
+        let addresses = self.roles.iter().flat_map(Role::all_addresses).map(|address| &**address);
+        let mut checker = Checker {
+            known,
+            causes: actions.map(|action| &*action.name).chain([USER_REQUIREMENT]).collect(),
+            addresses: addresses.chain([ALL, SELF, NONE]).collect(),
+            templates: Templates::default(),
+            flaws: HashMap::new(),
+            problems: Vec::new(),
+        };
+        checker.team(self);
+        let mut problems = Problems(checker.problems);
+        if !problems.has_errors() {
+            problems.0.extend(reach::warnings(self));
+        }
+        problems.0.sort_by_key(|problem| problem.severity);
+        problems
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn error(&mut self, subject: Subject<'_>, steps: &[Step], message: &str) {
+        self.problems.push(subject.problem(Severity::Error, steps, message));
+    }
+
+    fn team(&mut self, team: &'a Team) {
+        if team.roles.is_empty() {
+            self.problems.push(Problem::new(Severity::Error, vec![Key("roles")], "the team has no roles".into()));
+        }
+        if let Some(message) = self.unknown_provider(team.model.as_ref()) {
+            self.problems.push(Problem::new(self.known.providers.1, vec![Key("model")], message));
+        }
+        let models = team.models();
+        for model in team.rate_limits.keys().filter(|model| !models.contains(model)) {
+            let hint = did_you_mean(model, models.iter().map(|model| &***model));
+            let message = format!("`rate_limits` names `{model}`, which no role uses{hint}");
+            self.problems.push(Problem::new(Severity::Warning, vec![Key("rate_limits")], message));
+        }
+        let mut names = HashSet::new();
+        for role in team.roles.iter().enumerate() {
+            let subject = Subject { role, action: None };
+            if !names.insert(&role.1.name) {
+                self.error(subject, &[Key("name")], "an earlier role has the same name; roles can share a `profile`");
+            }
+            self.role(subject);
+            if self.problems.len() >= ENOUGH && self.problems.iter().any(|found| found.severity == Severity::Error) {
+                break;
+            }
+        }
+    }
+
+    fn role(&mut self, subject: Subject<'a>) {
+        let role = subject.role.1;
+        if role.name.trim().is_empty() {
+            self.error(subject, &[Key("name")], "the name is empty");
+        }
+        if let Some(reserved) = role.all_addresses().find(|address| [ALL, SELF, NONE].contains(&&***address)) {
+            self.error(subject, &[], &format!("`{reserved}` has a meaning of its own, and cannot be a role's address"));
+        }
+        if role.actions.is_empty() {
+            self.error(subject, &[Key("actions")], "it has no actions");
+        }
+        if role.max_react_loop.is_some_and(|most| most.get() > 1) && !role.chooses() {
+            let why =
+                if role.react == React::ByOrder { "`by_order` runs each action once" } else { "one action runs once" };
+            let message = format!("`max_react_loop` has no effect: {why}");
+            self.problems.push(subject.problem(Severity::Warning, &[Key("max_react_loop")], &message));
+        }
+        for (index, cause) in role.watch.iter().enumerate() {
+            if !self.causes.contains(&**cause) {
+                let hint = match did_you_mean(cause, self.causes.iter().copied()) {
+                    _ if self.addresses.contains(&**cause) => "; `watch` takes actions, not roles".into(),
+                    hint => hint,
+                };
+                self.error(subject, &[Key("watch"), Index(index)], &format!("no action is named `{cause}`{hint}"));
+            }
+        }
+        self.model(subject, role.model.as_ref());
+        let mut names = HashSet::new();
+        for action in role.actions.iter().enumerate() {
+            let subject = Subject { action: Some(action), ..subject };
+            if !names.insert(&action.1.name) {
+                self.error(subject, &[Key("name")], "an earlier action of this role has the same name");
+            }
+            self.keys(subject, action.1);
+            self.values(subject, action.1);
+        }
+    }
+
+    /// Keys that need or exclude each other.
+    fn keys(&mut self, subject: Subject<'_>, action: &Action) {
+        let (code, each) = (action.uses.is_some(), action.for_each.is_some());
+        let rules = [
+            ("name", action.name.trim().is_empty(), "the name is empty"),
+            (
+                "name",
+                !code && action.prompt.is_none() && action.reply.is_none(),
+                "it needs a `prompt`, a `reply` or `uses`",
+            ),
+            ("reply", action.reply.is_some() && action.prompt.is_some(), "it has both `prompt` and `reply`; keep one"),
+            ("reply", action.reply.is_some() && code, "it has both `uses` and `reply`; keep one"),
+            (
+                "uses",
+                code && (each || action.file.is_some()),
+                "its code writes files and submits jobs, so it takes no `file` or `for_each`",
+            ),
+            ("with", !code && !action.with.is_null(), "`with` is for the code that `uses` names"),
+            ("id", !each && action.id.is_some(), "`id` names the items of a `for_each`, and there is none"),
+            ("after", !each && action.after.is_some(), "`after` orders the items of a `for_each`, and there is none"),
+            ("send_to", action.send_to.is_empty(), "`send_to` is empty; write `<none>` to reach nobody"),
+            (
+                "temperature",
+                action.temperature.is_some_and(|t| !(0.0..=2.0).contains(&t)),
+                "`temperature` goes from 0 to 2",
+            ),
+        ];
+        for (key, _, message) in rules.into_iter().filter(|(_, broken, _)| *broken) {
+            self.error(subject, &[Key(key)], message);
+        }
+    }
+
+    fn values(&mut self, subject: Subject<'_>, action: &'a Action) {
+        for (index, address) in action.send_to.iter().enumerate() {
+            if !self.addresses.contains(&**address) {
+                let hint = did_you_mean(address, self.addresses.iter().copied());
+                self.error(
+                    subject,
+                    &[Key("send_to"), Index(index)],
+                    &format!("no role has the address `{address}`{hint}"),
+                );
+            }
+        }
+        for (key, source) in action.templates() {
+            // Code supplies variables of its own.
+            let open = action.uses.is_some();
+            let flaw = self.flaws.entry((source, open)).or_insert_with(|| self.templates.flaw(source, open)).clone();
+            self.flaw(subject, key, flaw);
+        }
+        for (key, source) in action.expressions() {
+            self.flaw(subject, key, self.templates.expression_flaw(source));
+        }
+        if let Some(Err(error)) = action.output.clone().map(Schema::compile) {
+            self.error(subject, &[Key("output")], &format!("`output` is not a valid JSON Schema: {error}"));
+        }
+        if let Some(code) = action.uses.as_ref().filter(|code| !self.known.code.0.contains(&&***code)) {
+            let hint = did_you_mean(code, self.known.code.0.iter().copied());
+            let message = format!("this program has no code registered as `{code}`{hint}");
+            self.problems.push(subject.problem(self.known.code.1, &[Key("uses")], &message));
+        }
+        self.model(subject, action.model.as_ref());
+    }
+
+    fn flaw(&mut self, subject: Subject<'_>, key: &'static str, flaw: Option<Flaw>) {
+        if let Some(Flaw { line, message }) = flaw {
+            let problem = subject.problem(Severity::Error, &[Key(key)], &format!("in `{key}`, {message}"));
+            self.problems.push(Problem { line_in_value: line, ..problem });
+        }
+    }
+
+    fn model(&mut self, subject: Subject<'_>, model: Option<&ModelName>) {
+        if let Some(message) = self.unknown_provider(model) {
+            self.problems.push(subject.problem(self.known.providers.1, &[Key("model")], &message));
+        }
+    }
+
+    fn unknown_provider(&self, model: Option<&ModelName>) -> Option<String> {
+        let provider = model.map(ModelName::provider).filter(|provider| !self.known.providers.0.contains(provider))?;
+        let hint = did_you_mean(provider, self.known.providers.0.iter().copied());
+        Some(format!("this program has no provider `{provider}`, only {}{hint}", self.known.providers.0.join(" and ")))
+    }
+}

@@ -1,0 +1,153 @@
+//! A team is data: roles, what each watches, and its actions. YAML and the builder make the same value.
+
+mod action;
+mod check;
+mod model_name;
+mod problem;
+mod reach;
+mod role;
+mod spelling;
+mod template;
+mod variables;
+mod wiring;
+mod yaml;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use action::Action;
+pub(crate) use check::Known;
+pub use model_name::{InvalidModelName, ModelName};
+pub(crate) use problem::did_you_mean;
+pub use problem::{Problem, Problems, Severity};
+pub use role::{React, Role};
+pub(crate) use template::Templates;
+pub(crate) use variables::{Messages, Variables};
+pub(crate) use wiring::{Route, Seat, Wiring};
+pub use yaml::TeamFile;
+
+use crate::{
+    budget::{Price, RateLimit, Usd, dollars},
+    message::Name,
+};
+
+/// Roles that work on one idea, under one budget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Team {
+    #[serde(default = "Team::unnamed")]
+    pub(crate) name: Name,
+    #[serde(default)]
+    pub(crate) model: Option<ModelName>,
+    #[serde(default, with = "dollars::optional")]
+    pub(crate) budget: Option<Usd>,
+    #[serde(default)]
+    pub(crate) rounds: Option<u32>,
+    #[serde(default)]
+    pub(crate) prices: BTreeMap<ModelName, Price>,
+    #[serde(default)]
+    pub(crate) rate_limits: BTreeMap<ModelName, RateLimit>,
+    pub(crate) roles: Vec<Role>,
+}
+
+impl Team {
+    /// A team with no roles yet.
+    #[must_use]
+    pub fn new(name: impl Into<Name>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Adds a role. The order of hiring is the order of a round's messages.
+    #[must_use]
+    pub fn hire(mut self, role: Role) -> Self {
+        self.roles.push(role);
+        self
+    }
+
+    /// Sets the budget, which a run never passes. Every model then needs a known price.
+    #[must_use]
+    pub fn invest(mut self, budget: Usd) -> Self {
+        self.budget = Some(budget);
+        self
+    }
+
+    /// Sets the last round.
+    #[must_use]
+    pub fn rounds(mut self, rounds: u32) -> Self {
+        self.rounds = Some(rounds);
+        self
+    }
+
+    /// Sets the model of every role and action that names none.
+    #[must_use]
+    pub fn model(mut self, model: ModelName) -> Self {
+        self.model = Some(model);
+        self
+    }
+
+    /// Adds to the built-in prices, or overrides one.
+    #[must_use]
+    pub fn price(mut self, model: ModelName, price: Price) -> Self {
+        self.prices.insert(model, price);
+        self
+    }
+
+    /// Limits how fast a model is called.
+    #[must_use]
+    pub fn rate_limit(mut self, model: ModelName, limit: RateLimit) -> Self {
+        self.rate_limits.insert(model, limit);
+        self
+    }
+
+    /// The team's name.
+    #[must_use]
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// The roles, in team order.
+    #[must_use]
+    pub fn roles(&self) -> &[Role] {
+        &self.roles
+    }
+
+    fn unnamed() -> Name {
+        "team".into()
+    }
+
+    /// The model of `action`, or the one with which `role` chooses among its actions.
+    pub(crate) fn model_of<'a>(&'a self, role: &'a Role, action: Option<&'a Action>) -> Option<&'a ModelName> {
+        action.and_then(|action| action.model.as_ref()).or(role.model.as_ref()).or(self.model.as_ref())
+    }
+
+    /// Each model that `role` may call, and `None` where it certainly needs one and none is named.
+    pub(crate) fn models_of<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = Option<&'a ModelName>> {
+        let acting = role.actions.iter().filter(|action| action.reply.is_none()).filter_map(move |action| {
+            let model = self.model_of(role, Some(action));
+            (model.is_some() || action.prompt.is_some()).then_some(model)
+        });
+        acting.chain(role.chooses().then(|| self.model_of(role, None)))
+    }
+
+    pub(crate) fn models(&self) -> BTreeSet<&ModelName> {
+        self.roles.iter().flat_map(|role| self.models_of(role)).flatten().collect()
+    }
+
+    /// Whether some role needs a model and the team names none for it.
+    #[must_use]
+    pub fn lacks_model(&self) -> bool {
+        self.roles.iter().flat_map(|role| self.models_of(role)).any(|model| model.is_none())
+    }
+
+    /// Copies in the built-in price of each model in use, so that a run keeps the prices that it started with.
+    pub(crate) fn fix_prices(&mut self) {
+        let listed = |model: &ModelName| if model.is_local() { Some(Price::default()) } else { Price::listed(model) };
+        let unpriced = self.models().into_iter().filter(|model| !self.prices.contains_key(*model));
+        let found: Vec<_> = unpriced.filter_map(|model| Some((model.clone(), listed(model)?))).collect();
+        self.prices.extend(found);
+    }
+}
+
+#[cfg(test)]
+mod tests;
