@@ -16,7 +16,7 @@ use crate::protocol::Packet;
 /// Takes a subscription's packets. It must not block, or use the bus.
 pub(crate) type Deliver = Box<dyn Fn(Packet) + Send + Sync>;
 
-/// Calls take effect in the order in which they are made.
+/// Packets on one subject keep their order, and one that is published after subscribing never overtakes that.
 pub(crate) trait Bus: Send + Sync {
     fn publish(&self, subject: &str, packet: Packet);
 

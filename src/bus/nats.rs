@@ -1,13 +1,16 @@
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_nats::{Client, Subject, Subscriber};
 use futures::{FutureExt, StreamExt, future::BoxFuture};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Bus, Deliver, Subscription, parts};
 use crate::protocol::{self, Packet};
 
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+/// A body takes no further packet once it is this large, so that its reader can begin while the next is on its way.
+const FULL_BODY: usize = 64 << 10;
 
 enum Command {
     Publish(Subject, Vec<u8>),
@@ -15,33 +18,64 @@ enum Command {
     Flush(oneshot::Sender<()>),
 }
 
-/// The bus between processes. One task carries out the commands, which keeps them in order.
-pub(crate) struct NatsBus(mpsc::UnboundedSender<Command>);
+/// What has been asked for since the sending task last looked.
+#[derive(Default)]
+struct Outbox {
+    commands: Vec<Command>,
+    /// By subject, the place in `commands` of the body that takes its next packet.
+    open: HashMap<String, usize>,
+}
+
+/// The bus between processes. Packets that are published to one subject in one go share a NATS message.
+pub(crate) struct NatsBus {
+    outbox: Arc<Mutex<Outbox>>,
+    bell: mpsc::Sender<()>,
+}
 
 impl NatsBus {
     pub(crate) fn new(client: Client) -> Self {
-        let (commands, mut queue) = mpsc::unbounded_channel();
+        let (outbox, (bell, mut rung)) = (Arc::<Mutex<Outbox>>::default(), mpsc::channel(1));
+        let shared = outbox.clone();
         tokio::spawn(async move {
-            while let Some(command) = queue.recv().await {
-                if let Err(error) = carry_out(&client, command).await {
-                    tracing::warn!("the bus refused a message: {error}");
+            while rung.recv().await.is_some() {
+                let commands = std::mem::take(&mut *shared.lock()).commands;
+                for command in commands {
+                    if let Err(error) = carry_out(&client, command).await {
+                        tracing::warn!("the bus refused a message: {error}");
+                    }
                 }
             }
         });
-        Self(commands)
+        Self { outbox, bell }
     }
 
-    /// The task ends only with the runtime, and then nobody is left to tell.
+    /// Queues a command that no later packet may overtake.
     fn send(&self, command: Command) {
-        let _ = self.0.send(command);
+        let mut outbox = self.outbox.lock();
+        outbox.open.clear();
+        outbox.commands.push(command);
+        self.ring();
+    }
+
+    /// A bell that is full has been rung already.
+    fn ring(&self) {
+        let _ = self.bell.try_send(());
     }
 }
 
 impl Bus for NatsBus {
     fn publish(&self, subject: &str, packet: Packet) {
-        let mut body = Vec::with_capacity(512);
-        protocol::encode(&packet, &mut body);
-        self.send(Command::Publish(subject.into(), body));
+        let Outbox { commands, open } = &mut *self.outbox.lock();
+        match open.get(subject).map(|place| &mut commands[*place]) {
+            Some(Command::Publish(_, body)) if body.len() < FULL_BODY => protocol::encode(&packet, body),
+            _ => {
+                let mut body = Vec::with_capacity(512);
+                protocol::encode(&packet, &mut body);
+                open.insert(subject.into(), commands.len());
+                commands.push(Command::Publish(subject.into(), body));
+                self.ring();
+            }
+        }
     }
 
     fn subscribe(&self, subject: String, deliver: Deliver) -> Subscription {
@@ -82,13 +116,10 @@ async fn carry_out(client: &Client, command: Command) -> Result<(), async_nats::
 async fn listen(subscriber: Subscriber, deliver: Deliver, dropped: oneshot::Receiver<()>) {
     let (mut messages, mut joiner) = (subscriber.take_until(dropped), parts::Joiner::default());
     while let Some(message) = messages.next().await {
-        match joiner.push(message.headers.as_ref(), message.payload).map(|body| protocol::decode(&body)) {
-            Some(Ok(packet)) => deliver(packet),
-            Some(Err(error)) => {
-                let error = crate::message::excerpt(&error.to_string(), 100);
-                tracing::warn!("skipped undecodable bytes on {:?}: {error:?}", message.subject.as_str());
-            }
-            None => {}
+        let Some(body) = joiner.push(message.headers.as_ref(), message.payload) else { continue };
+        if let Err(error) = protocol::decode_each(&body, &deliver) {
+            let error = crate::message::excerpt(&error.to_string(), 100);
+            tracing::warn!("skipped undecodable bytes on {:?}: {error:?}", message.subject.as_str());
         }
     }
 }

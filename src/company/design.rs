@@ -36,6 +36,7 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
     let size = Size::of(&context)?;
     let bounds = [
         ("/properties/language", "enum", json!(["Python", "JavaScript", "Rust", "Go", "C", "Bash"])),
+        ("/properties/approach", "pattern", json!(r#"^The program [^"\\]+$"#)),
         ("/properties/files", "maxItems", json!(1)),
         ("/properties/files/items/properties/path", "pattern", json!(r"^[a-z][a-z0-9_]{0,24}\.(py|js|rs|go|c|sh)$")),
         ("/properties/files/items/properties/interface", "maxItems", json!(0)),

@@ -24,6 +24,8 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
     let bounds = [
         ("/properties/goals", "maxItems", json!(2)),
         ("/properties/user_stories", "maxItems", json!(2)),
+        ("/properties/goals/items", "pattern", json!(r#"^[A-Z][^"\\]+$"#)),
+        ("/properties/user_stories/items", "pattern", json!(r#"^As a user, I [^"\\]+$"#)),
         ("/properties/open_questions", "maxItems", json!(0)),
     ];
     let ask = size.cap(context.ask(context.prompt(&json!({ "size": size }))?), 400);

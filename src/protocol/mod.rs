@@ -28,8 +28,15 @@ pub(crate) fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     rmp_serde::encode::write_named(out, value).expect("protocol types always serialise, and a Vec takes any write");
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
-    let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes);
+/// Gives `visit` each of the values that stand one after another in `bytes`, up to the first that is not a `T`.
+pub(crate) fn decode_each<T: DeserializeOwned>(
+    mut bytes: &[u8],
+    mut visit: impl FnMut(T),
+) -> Result<(), rmp_serde::decode::Error> {
+    let mut deserializer = rmp_serde::Deserializer::new(&mut bytes);
     deserializer.set_max_depth(2 * crate::message::MAX_DEPTH);
-    T::deserialize(&mut deserializer)
+    while !deserializer.get_ref().is_empty() {
+        visit(T::deserialize(&mut deserializer)?);
+    }
+    Ok(())
 }
