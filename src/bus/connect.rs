@@ -57,6 +57,9 @@ pub enum ConnectError {
     /// The server cannot hold a journal.
     #[error("NATS at {0} has no JetStream, which holds the journal; start nats-server with -js")]
     NoJetStream(String),
+    /// Replicas were asked of a server that stands alone.
+    #[error("NATS at {0} is not a cluster, so a journal there can have only one replica")]
+    NoCluster(String),
     /// The server cannot keep two coordinators apart on a replicated journal.
     #[error("a replicated journal needs nats-server 2.10.27 or later, and this is {0}")]
     TooOld(String),
@@ -154,6 +157,7 @@ impl Nats {
         })?;
         match client.server_info() {
             server if !server.jetstream => Err(ConnectError::NoJetStream(self.servers())),
+            server if self.replicas > 1 && server.cluster.is_none() => Err(ConnectError::NoCluster(self.servers())),
             server if self.replicas > 1 && !client.is_server_compatible(2, 10, 27) => {
                 Err(ConnectError::TooOld(server.version))
             }

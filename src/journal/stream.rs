@@ -11,12 +11,13 @@ use async_nats::{
     jetstream::{
         self, ErrorCode,
         consumer::{DeliverPolicy, pull::OrderedConfig},
-        context::{GetStreamErrorKind, PublishError, PublishErrorKind},
+        context::{CreateStreamError, CreateStreamErrorKind, GetStreamErrorKind, PublishError, PublishErrorKind},
         stream::{Config, DiscardPolicy, Stream},
     },
 };
 use bytes::Bytes;
-use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture};
+use futures::{FutureExt, TryStreamExt, future::BoxFuture};
+use tokio::time::{sleep, timeout};
 
 use super::{Journal, JournalError};
 use crate::{
@@ -25,10 +26,11 @@ use crate::{
 };
 
 const PREFIX: &str = "callboard-";
-/// Who appended a message, so that a writer whose acknowledgement was lost can tell its own from another's.
+/// Who appended a message, so that a writer whose acknowledgement was lost can tell its own from another's. A
+/// message without it was published by something else, and is no part of the journal.
 const WRITER: &str = "Callboard-Writer";
 const ACK_PATIENCE: Duration = Duration::from_secs(2);
-const READ_PATIENCE: Duration = Duration::from_secs(15);
+const READ_PATIENCE: Duration = Duration::from_secs(30);
 /// How long an append is tried, which is long enough for a server to restart or a cluster to elect a leader.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(300);
 const RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -49,7 +51,9 @@ pub(crate) struct Contents {
 
 impl Streams {
     pub(crate) fn new(client: Client, replicas: usize) -> Self {
-        Self { context: jetstream::new(client), replicas }
+        let mut context = jetstream::new(client);
+        context.set_timeout(ACK_PATIENCE);
+        Self { context, replicas }
     }
 
     pub(crate) async fn create(&self, run: RunId) -> Result<StreamJournal, JournalError> {
@@ -61,8 +65,15 @@ impl Streams {
             discard: DiscardPolicy::New,
             ..Config::default()
         };
-        let stream = self.context.create_stream(config).await.map_err(JournalError::storage)?;
-        Ok(self.writer(run, stream))
+        let began = Instant::now();
+        // Creating the same stream again is harmless, and a cluster that is electing a leader does not answer.
+        loop {
+            match self.context.create_stream(config.clone()).await {
+                Ok(stream) => return Ok(self.writer(run, stream)),
+                Err(error) if began.elapsed() < READ_PATIENCE && is_passing(&error) => sleep(RETRY_DELAY).await,
+                Err(error) => return Err(JournalError::storage(error)),
+            }
+        }
     }
 
     pub(crate) async fn read(&self, run: RunId) -> Result<Contents, JournalError> {
@@ -81,7 +92,7 @@ impl Streams {
         let mut headers = HeaderMap::new();
         // The server drops a repeat of this id, which would fence this very writer.
         headers.insert(NATS_MESSAGE_ID, journal.writer.as_str());
-        journal.put(headers, Bytes::new()).await?;
+        journal.put(headers, Bytes::new(), false).await?;
         contents.read_to(&journal.stream, journal.sequence).await?;
         Ok(journal)
     }
@@ -111,16 +122,14 @@ impl Streams {
                     return Err(JournalError::Missing(format!("{run} on this server")));
                 }
                 _ if began.elapsed() > READ_PATIENCE => return Err(JournalError::storage(error)),
-                _ => tokio::time::sleep(RETRY_DELAY).await,
+                _ => sleep(RETRY_DELAY).await,
             }
         }
     }
 
     fn writer(&self, run: RunId, stream: Stream) -> StreamJournal {
-        let mut context = self.context.clone();
-        context.set_timeout(ACK_PATIENCE);
         StreamJournal {
-            context,
+            context: self.context.clone(),
             stream,
             subject: Subjects::of(run).log().into(),
             writer: ulid::Ulid::new().to_string(),
@@ -130,30 +139,49 @@ impl Streams {
 }
 
 impl Contents {
+    /// A cluster may put a consumer on a server that has just died, so one that stalls is replaced by another.
     async fn read_to(&mut self, stream: &Stream, last: u64) -> Result<(), JournalError> {
+        let mut progress = (self.sequence, Instant::now());
+        loop {
+            let result = self.consume(stream, last).await;
+            if self.sequence > progress.0 {
+                progress = (self.sequence, Instant::now());
+            }
+            match result {
+                Err(JournalError::Storage(_)) if progress.1.elapsed() < READ_PATIENCE => sleep(RETRY_DELAY).await,
+                result => return result,
+            }
+        }
+    }
+
+    async fn consume(&mut self, stream: &Stream, last: u64) -> Result<(), JournalError> {
         let deliver_policy = DeliverPolicy::ByStartSequence { start_sequence: self.sequence + 1 };
         // Less than a server buffers for one client before it calls that a slow consumer.
         let config =
             OrderedConfig { deliver_policy, max_bytes: 16 << 20, max_batch: 10_000, ..OrderedConfig::default() };
-        let consumer = stream.create_consumer(config).await.map_err(JournalError::storage)?;
-        let mut messages = consumer.messages().await.map_err(JournalError::storage)?;
+        let consumer = promptly(stream.create_consumer(config)).await?;
+        let mut messages = promptly(consumer.messages()).await?;
         while self.sequence < last {
-            let next = tokio::time::timeout(READ_PATIENCE, messages.next()).await.ok().flatten();
-            let message = next
-                .ok_or_else(|| JournalError::storage("the server stopped sending it"))?
-                .map_err(JournalError::storage)?;
-            self.sequence += 1;
-            if message.info().map_err(JournalError::storage)?.stream_sequence != self.sequence {
-                let cause = format!("message {} is gone from its stream", self.sequence);
+            let message =
+                promptly(messages.try_next()).await?.ok_or_else(|| JournalError::storage("its stream is gone"))?;
+            if message.info().map_err(JournalError::storage)?.stream_sequence != self.sequence + 1 {
+                let cause = format!("message {} is gone from its stream", self.sequence + 1);
                 return Err(JournalError::Damaged { at: self.bytes.len(), cause });
             }
+            self.sequence += 1;
             // Parts that a crashed writer left incomplete are this journal's torn tail.
-            self.bytes.extend(
-                self.joiner.push(message.headers.as_ref(), message.payload.clone()).as_deref().unwrap_or_default(),
-            );
+            let written = message.headers.as_ref().filter(|headers| headers.get(WRITER).is_some());
+            let body = written.and_then(|headers| self.joiner.push(Some(headers), message.payload.clone()));
+            self.bytes.extend_from_slice(&body.unwrap_or_default());
         }
         Ok(())
     }
+}
+
+async fn promptly<T>(answer: impl Future<Output = Result<T, impl ToString>>) -> Result<T, JournalError> {
+    let answer =
+        timeout(ACK_PATIENCE, answer).await.map_err(|_| JournalError::storage("the server does not answer"))?;
+    answer.map_err(JournalError::storage)
 }
 
 pub(crate) struct StreamJournal {
@@ -165,11 +193,16 @@ pub(crate) struct StreamJournal {
 }
 
 impl StreamJournal {
-    async fn put(&mut self, headers: HeaderMap, payload: Bytes) -> Result<(), JournalError> {
+    /// A `fenced` message is stored only if it directly follows the last that this writer knows of.
+    async fn put(&mut self, mut headers: HeaderMap, payload: Bytes, fenced: bool) -> Result<(), JournalError> {
         let began = Instant::now();
+        headers.insert(WRITER, self.writer.as_str());
         loop {
+            if fenced {
+                headers.insert(NATS_EXPECTED_LAST_SEQUENCE, self.sequence.to_string());
+            }
             let sent = self.context.publish_with_headers(self.subject.clone(), headers.clone(), payload.clone());
-            let error = match tokio::time::timeout(ACK_PATIENCE, async { sent.await?.await }).await {
+            let error = match timeout(ACK_PATIENCE, async { sent.await?.await }).await {
                 Ok(Ok(ack)) => {
                     self.sequence = ack.sequence;
                     return Ok(());
@@ -177,21 +210,29 @@ impl StreamJournal {
                 Ok(Err(error)) => error,
                 Err(_) => PublishErrorKind::TimedOut.into(),
             };
-            // Something else is there. It may be an earlier try of this very append.
             if error.kind() == PublishErrorKind::WrongLastSequence
                 && let Ok(next) = self.stream.get_raw_message(self.sequence + 1).await
             {
-                if next.headers.get(WRITER).is_none_or(|writer| writer.as_str() != self.writer) {
-                    return Err(JournalError::Fenced);
-                }
                 self.sequence += 1;
-                return Ok(());
-            }
-            if is_refusal(&error) || began.elapsed() > OUTAGE_PATIENCE {
+                match next.headers.get(WRITER) {
+                    // An earlier try of this very append, whose acknowledgement was lost.
+                    Some(writer) if writer.as_str() == self.writer => return Ok(()),
+                    Some(_) => return Err(JournalError::Fenced),
+                    None => tracing::warn!("skipped undecodable bytes on {:?}", self.subject.as_str()),
+                }
+            } else if is_refusal(&error) || began.elapsed() > OUTAGE_PATIENCE {
                 return Err(JournalError::storage(error));
+            } else {
+                sleep(RETRY_DELAY).await;
             }
-            tokio::time::sleep(RETRY_DELAY).await;
         }
+    }
+}
+
+fn is_passing(error: &CreateStreamError) -> bool {
+    match error.kind() {
+        CreateStreamErrorKind::JetStream(cause) => cause.error_code() == ErrorCode::CLUSTER_NOT_AVAILABLE,
+        kind => kind == CreateStreamErrorKind::TimedOut,
     }
 }
 
@@ -213,10 +254,8 @@ fn is_refusal(error: &PublishError) -> bool {
 impl Journal for StreamJournal {
     fn append(&mut self, frames: Vec<u8>, _: bool) -> BoxFuture<'_, Result<(), JournalError>> {
         async move {
-            for (mut headers, part) in parts::split(frames.into(), self.context.client().max_payload()) {
-                headers.insert(WRITER, self.writer.as_str());
-                headers.insert(NATS_EXPECTED_LAST_SEQUENCE, self.sequence.to_string());
-                self.put(headers, part).await?;
+            for (headers, part) in parts::split(frames.into(), self.context.client().max_payload()) {
+                self.put(headers, part, true).await?;
             }
             Ok(())
         }

@@ -61,6 +61,10 @@ pub(crate) struct Link {
 }
 
 impl Link {
+    pub(crate) fn new(now: Millis) -> Self {
+        Self { heard: now, ..Self::default() }
+    }
+
     pub(crate) fn next_effect(&mut self) -> Option<Effect> {
         self.effects.pop_front()
     }

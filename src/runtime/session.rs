@@ -64,7 +64,7 @@ impl Session {
             Self {
                 _orders: post.bus.subscribe(subjects.worker(id), Box::new(deliver)),
                 coordinator: subjects.coordinator(),
-                link: Link::default(),
+                link: Link::new(now()),
                 roles: BTreeMap::new(),
                 mail: Vec::new(),
                 waiting: HashMap::new(),

@@ -68,6 +68,10 @@ pub(super) fn key_of(request: u64) -> StepKey {
 }
 
 impl Worker {
+    pub(super) fn new(now: Millis) -> Self {
+        Self { link: Link::new(now), ..Self::default() }
+    }
+
     pub(super) fn deliver(&mut self, mail: &Mail, wiring: &Wiring) {
         for seat in wiring.observers(&mail.message.cause_by, &mail.message.send_to) {
             self.replicas.entry(seat).and_modify(|replica| replica.deliver(mail.clone()));

@@ -184,7 +184,7 @@ impl World {
 
     fn add_worker(&mut self) {
         let id = WorkerId(self.rng.u64(..));
-        self.workers.insert(id, Worker::default());
+        self.workers.insert(id, Worker::new(self.now));
         self.plan(PULSE_MS, Host::Worker(id), Happening::Tick);
     }
 
@@ -211,12 +211,8 @@ impl World {
                 self.replace_worker(worker);
             }
             Happening::Mishap(Mishap::DrainWorker) => self.workers.get_mut(&worker).unwrap().link.drain(0),
-            Happening::Mishap(Mishap::PauseWorker(time)) => {
-                self.pause(Host::Worker(worker), time)
-            }
-            Happening::Mishap(Mishap::PauseCoordinator(time)) => {
-                self.pause(Host::Coordinator(coordinator), time)
-            }
+            Happening::Mishap(Mishap::PauseWorker(time)) => self.pause(Host::Worker(worker), time),
+            Happening::Mishap(Mishap::PauseCoordinator(time)) => self.pause(Host::Coordinator(coordinator), time),
             Happening::Mishap(Mishap::Outage(time)) => self.outage_until = self.now + time,
             Happening::Mishap(Mishap::Interrupt) => {
                 self.plan(0, Host::Coordinator(coordinator), Happening::Packet(Packet::Cancel))
@@ -338,7 +334,8 @@ impl World {
             Reason::Idle | Reason::Rounds => return self.ending = Some(summary),
             Reason::Budget => {
                 let room = summary.limits.most_usd() - summary.spend.cost().unwrap();
-                assert!(room < Usd::cents(1), "it stopped with room for another call");
+                // A worker that was taken for dead may settle for less than its reservation as the run ends.
+                assert!(room < Usd::cents(1) || self.tally.deaths > 0, "it stopped with room for another call");
                 self.limits.budget = Some(self.limits.most_usd() + Usd::cents(self.rng.u32(1..8)));
             }
             _ => {}

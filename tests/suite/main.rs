@@ -1,0 +1,16 @@
+//! Tests of the whole product, through the Rust API and the command line. Every scripted reply is model-written.
+//!
+//! Those that need a server or a model are ignored by plain `cargo test`. `tests/run` fetches both and runs them.
+
+mod actions;
+mod cli;
+mod cluster;
+mod company;
+mod endpoint;
+mod fork;
+#[cfg(feature = "local")]
+mod local;
+mod nats;
+mod nats_access;
+mod stopping;
+mod support;

@@ -1,0 +1,117 @@
+//! An OpenAI-compatible endpoint that answers as a test says, and can hold its answers back.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::Arc,
+};
+
+use parking_lot::{Condvar, Mutex};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(crate) key: String,
+    pub(crate) prompt: String,
+    pub(crate) body: Value,
+}
+
+/// A status, further header lines, and a body. Status 0 closes the connection without a word.
+pub(crate) type Answer = (u16, String, Value);
+
+type Script = dyn Fn(&Call, usize) -> Answer + Send + Sync;
+
+#[derive(Default)]
+struct Ledger {
+    calls: Vec<Call>,
+    /// Calls whose prompt holds this wait.
+    held: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub(crate) url: String,
+    shared: Arc<(Mutex<Ledger>, Condvar)>,
+}
+
+pub(crate) fn says(text: &str) -> Answer {
+    let choice = json!({"message": {"content": text}, "finish_reason": "stop"});
+    (200, String::new(), json!({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}))
+}
+
+pub(crate) fn refuses(status: u16, error: Value) -> Answer {
+    (status, String::new(), json!({ "error": error }))
+}
+
+/// A short answer that differs for every prompt.
+pub(crate) fn digest(call: &Call, _: usize) -> Answer {
+    says(&blake3::hash(call.prompt.as_bytes()).to_hex()[..12])
+}
+
+impl Endpoint {
+    /// `script` gets each call with its number, from 0.
+    pub(crate) fn start(address: &str, script: impl Fn(&Call, usize) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind((address, 0)).unwrap();
+        let endpoint = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), shared: Arc::default() };
+        let (server, script): (_, Arc<Script>) = (endpoint.clone(), Arc::new(script));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (server, script) = (server.clone(), script.clone());
+                std::thread::spawn(move || while server.serve(&stream, &*script).is_some() {});
+            }
+        });
+        endpoint
+    }
+
+    fn serve(&self, mut stream: &TcpStream, script: &Script) -> Option<()> {
+        let mut reader = BufReader::new(stream);
+        let head: Vec<String> =
+            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+        let mut body = vec![0; header("content-length: ")?.parse().ok()?];
+        reader.read_exact(&mut body).ok()?;
+        let body: Value = serde_json::from_slice(&body).ok()?;
+        let prompt = body["messages"].as_array()?.last()?["content"].as_str()?.to_owned();
+        let call = Call { key: header("authorization: Bearer ").unwrap_or_default().into(), prompt, body };
+        let number = {
+            let mut ledger = self.shared.0.lock();
+            ledger.calls.push(call.clone());
+            let number = ledger.calls.len() - 1;
+            self.shared
+                .1
+                .wait_while(&mut ledger, |ledger| ledger.held.as_ref().is_some_and(|word| call.prompt.contains(word)));
+            number
+        };
+        let (status, headers, body) = Some(script(&call, number)).filter(|answer| answer.0 != 0)?;
+        let body = body.to_string();
+        stream
+            .write_all(
+                format!("HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+            )
+            .ok()
+    }
+
+    /// Holds back the answers to prompts with `word` in them, and lets all others go.
+    pub(crate) fn hold(&self, word: Option<&str>) {
+        self.shared.0.lock().held = word.map(Into::into);
+        self.shared.1.notify_all();
+    }
+
+    pub(crate) fn calls(&self) -> Vec<Call> {
+        self.shared.0.lock().calls.clone()
+    }
+
+    /// Waits for `count` calls with `word` in their prompts.
+    pub(crate) fn await_calls(&self, word: &str, count: usize) -> Vec<Call> {
+        let matching = || self.calls().into_iter().filter(|call| call.prompt.contains(word)).collect::<Vec<_>>();
+        super::eventually(&format!("{count} calls about {word}"), || {
+            Some(matching()).filter(|calls| calls.len() >= count)
+        })
+    }
+
+    /// How many calls asked what an earlier one had.
+    pub(crate) fn repeats(&self) -> usize {
+        let calls = self.calls();
+        calls.len() - calls.iter().map(|call| &call.prompt).collect::<std::collections::HashSet<_>>().len()
+    }
+}

@@ -1,0 +1,23 @@
+pub(crate) mod api;
+pub(crate) mod endpoint;
+pub(crate) mod process;
+pub(crate) mod server;
+pub(crate) mod teams;
+
+use std::time::{Duration, Instant};
+
+/// Polls until `probe` gives something. The limit only keeps a broken test from hanging.
+pub(crate) fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub(crate) fn until(what: &str, mut probe: impl FnMut() -> bool) {
+    eventually(what, || probe().then_some(()));
+}
