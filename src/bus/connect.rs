@@ -178,10 +178,10 @@ impl Nats {
             .event_callback(move |event| {
                 match event {
                     Event::Disconnected if !was_lost.swap(true, Ordering::Relaxed) => {
-                        tracing::warn!("lost the connection to NATS; reconnecting")
+                        tracing::warn!("lost the connection to NATS; reconnecting");
                     }
                     Event::Connected if was_lost.swap(false, Ordering::Relaxed) => {
-                        tracing::warn!("connected to NATS again")
+                        tracing::warn!("connected to NATS again");
                     }
                     Event::ServerError(error) => tracing::warn!("NATS says: {error}"),
                     other => tracing::debug!("NATS: {other}"),

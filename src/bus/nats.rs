@@ -103,7 +103,7 @@ async fn carry_out(client: &Client, command: Command) -> Result<(), async_nats::
             }
         }
         Command::Subscribe(subject, deliver, dropped) => {
-            drop(tokio::spawn(listen(client.subscribe(subject).await?, deliver, dropped)))
+            drop(tokio::spawn(listen(client.subscribe(subject).await?, deliver, dropped)));
         }
         Command::Flush(done) => {
             client.flush().await?;

@@ -22,9 +22,9 @@ fn print(
 ) -> Result<Exit, Failure> {
     let mut out = Vec::new();
     if json {
-        for_programs(&mut out)?
+        for_programs(&mut out)?;
     } else {
-        writeln!(out, "{}", for_people())?
+        writeln!(out, "{}", for_people())?;
     }
     screen::print(&out)?;
     Ok(Exit::Done)

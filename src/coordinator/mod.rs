@@ -178,10 +178,10 @@ impl Coordinator {
         }
         match body {
             FromWorker::Heartbeat(heartbeat) if heartbeat.epoch == self.state.epoch => {
-                self.reconcile(worker, &heartbeat)
+                self.reconcile(worker, &heartbeat);
             }
             FromWorker::Ready { epoch, seats, slots, excuse } if epoch == self.state.epoch => {
-                self.welcome(worker, &seats, slots, excuse)
+                self.welcome(worker, &seats, slots, excuse);
             }
             FromWorker::Heartbeat(_) | FromWorker::Ready { .. } => {}
             FromWorker::Request { id, request } => {

@@ -194,9 +194,9 @@ impl Roster {
             if queue.len() == 1 {
                 for (worker, member) in self.members.iter_mut().filter(|(_, member)| member.serves(work.seat)) {
                     if Some(*worker) == home {
-                        member.backlog.push_front(work.seat)
+                        member.backlog.push_front(work.seat);
                     } else {
-                        member.backlog.push_back(work.seat)
+                        member.backlog.push_back(work.seat);
                     }
                 }
             }

@@ -64,7 +64,7 @@ impl Coordinator {
             (Outcome::Turn(result), None) => self.commit_turn(lease, work, result),
             (Outcome::Job(result), Some(job)) => self.commit_job(work, job, result),
             (Outcome::Turn(_) | Outcome::Job(_), _) => {
-                self.fail(work, "its worker reported another kind of work".into(), Vec::new())
+                self.fail(work, "its worker reported another kind of work".into(), Vec::new());
             }
             (Outcome::Failed { error, forget }, _) => self.fail(work, error, forget),
             (Outcome::Halted(ending), _) => self.stop(ending),

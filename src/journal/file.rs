@@ -47,7 +47,7 @@ impl FileJournal {
             match file.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::WouldBlock) if tries < LOCK_TRIES => {
-                    tokio::time::sleep(Duration::from_millis(20)).await
+                    tokio::time::sleep(Duration::from_millis(20)).await;
                 }
                 Err(TryLockError::WouldBlock) => return Err(JournalError::Busy),
                 Err(TryLockError::Error(error)) => return Err(JournalError::storage(error)),

@@ -95,7 +95,7 @@ impl Link {
         self.heard = now;
         match body {
             ToWorker::Brief(brief) => {
-                self.effects.push_back(self.ready.clone().map_or(Effect::Hire(brief), Effect::Send))
+                self.effects.push_back(self.ready.clone().map_or(Effect::Hire(brief), Effect::Send));
             }
             ToWorker::Order(order)
                 if self.ready.is_some() && self.leases.insert(order.lease, order.work.seat).is_none() =>

@@ -160,7 +160,7 @@ impl CoordinatorActor {
         match effect {
             Effect::Append(_) => unreachable!("records are taken out before the other effects are held"),
             Effect::Tell(worker, body) => {
-                self.bus.publish(&self.subjects.worker(worker), Packet::ToWorker { epoch: self.rules.epoch(), body })
+                self.bus.publish(&self.subjects.worker(worker), Packet::ToWorker { epoch: self.rules.epoch(), body });
             }
             Effect::Mail(mail) => {
                 for address in mail.message.send_to.iter() {
@@ -202,7 +202,7 @@ impl CoordinatorActor {
         let (closing, flushed) = (self.closing.take(), self.bus.flush());
         actix::spawn(async move {
             flushed.await;
-            closing.map(|closing| closing.send(summary))
+            closing.map(|closing| closing.send(summary).is_ok())
         });
         context.terminate();
     }

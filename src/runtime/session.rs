@@ -53,7 +53,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn join(run: RunId, post: Arc<Post>, worker: Addr<WorkerActor>) -> Addr<Self> {
-        let (id, subjects) = (WorkerId(fastrand::u64(..)), Subjects::of(run));
+        let (id, subjects) = (WorkerId(ulid::Ulid::new().random() as u64), Subjects::of(run));
         Self::create(|context| {
             let session = context.address();
             let deliver = move |packet| {
@@ -85,7 +85,7 @@ impl Session {
                 Effect::Start(order) => self.tell(order.work.seat, ToRole::Order(order)),
                 Effect::Abort(seat, lease) => self.tell(seat, ToRole::Abort(lease)),
                 Effect::Respond(id, response) => {
-                    drop(self.waiting.remove(&id).map(|waiter| waiter.send((id, response))))
+                    drop(self.waiting.remove(&id).map(|waiter| waiter.send((id, response))));
                 }
                 Effect::Close => context.terminate(),
             }
@@ -171,7 +171,7 @@ impl Handler<ToSession> for Session {
             ToSession::Pulse(pulse) => self.link.hear_pulse(pulse, self.post.capacity.busy(), now()),
             ToSession::Coordinator(epoch, body) => self.link.hear(epoch, body, now()),
             ToSession::Signal(Signal::Request(request, waiter)) => {
-                drop(self.waiting.insert(self.link.request(request, now()), waiter))
+                drop(self.waiting.insert(self.link.request(request, now()), waiter));
             }
             ToSession::Signal(Signal::Queued(lease, queued)) => self.link.set_queued(lease, queued),
             ToSession::Signal(Signal::Notice(notice)) => self.send(FromWorker::Notice(notice)),

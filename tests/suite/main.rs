@@ -8,6 +8,7 @@ mod cluster;
 mod company;
 mod endpoint;
 mod fork;
+mod layers;
 #[cfg(feature = "local")]
 mod local;
 mod nats;

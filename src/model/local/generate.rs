@@ -76,7 +76,7 @@ impl Generator {
         while output < room.min(request.max_tokens as usize) && wanted() {
             if let Some(grammar) = &mut grammar {
                 grammar.compute_mask_or_eos()?.iter_unset_entries(|token| {
-                    scores.get_mut(token).into_iter().for_each(|score| *score = f32::NEG_INFINITY)
+                    scores.get_mut(token).into_iter().for_each(|score| *score = f32::NEG_INFINITY);
                 });
             }
             let token = sample(&scores, request.temperature.unwrap_or(TEMPERATURE));

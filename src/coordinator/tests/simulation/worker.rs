@@ -220,13 +220,12 @@ impl Worker {
         match response {
             Response::Later(wait) => return self.outputs.push(Output::Wake(wait, Alarm::Retry(id))),
             Response::Submitted(graph) => {
-                return drop(
-                    self.askers.insert(self.link.request(Request::Await { lease, graph }, now), Asker::Task(id)),
-                );
+                self.askers.insert(self.link.request(Request::Await { lease, graph }, now), Asker::Task(id));
+                return;
             }
             Response::Recorded(StepValue::Data(value)) => task.take(value.as_u64().unwrap()),
             Response::JobsDone { outputs, .. } => {
-                task.take(mix((task.state, outputs.iter().map(|output| output.as_u64().unwrap()).collect::<Vec<_>>())))
+                task.take(mix((task.state, outputs.iter().map(|output| output.as_u64().unwrap()).collect::<Vec<_>>())));
             }
             Response::Settled(None) => {}
             Response::Stale | Response::JobsFailed(_) => {

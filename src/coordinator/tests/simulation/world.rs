@@ -215,7 +215,7 @@ impl World {
             Happening::Mishap(Mishap::PauseCoordinator(time)) => self.pause(Host::Coordinator(coordinator), time),
             Happening::Mishap(Mishap::Outage(time)) => self.outage_until = self.now + time,
             Happening::Mishap(Mishap::Interrupt) => {
-                self.plan(0, Host::Coordinator(coordinator), Happening::Packet(Packet::Cancel))
+                self.plan(0, Host::Coordinator(coordinator), Happening::Packet(Packet::Cancel));
             }
             _ => unreachable!(),
         }
@@ -318,7 +318,7 @@ impl World {
                 Effect::Tell(id, body) => self.send([Host::Worker(id)], &Packet::ToWorker { epoch, body }),
                 Effect::Mail(mail) => self.send(self.all_workers(), &Packet::Mail(mail)),
                 Effect::Pulse(pulse) => {
-                    self.send([self.all_workers(), self.all_coordinators()].concat(), &Packet::Pulse(pulse))
+                    self.send([self.all_workers(), self.all_coordinators()].concat(), &Packet::Pulse(pulse));
                 }
                 Effect::Event(Event::Message(message)) => self.printed.push(message),
                 Effect::Finish(summary) => self.finish(epoch, *summary),
