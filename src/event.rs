@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use crate::{
     budget::{Limits, Spend},
     message::{Message, Name},
-    protocol::{Reason, RunId, WorkId},
+    protocol::{Reason, RunId, StepKey, WorkId},
 };
 
 /// Something that happened in a run.
@@ -22,6 +22,33 @@ pub enum Event {
     Spent(Spend),
     /// Something that the user should know, such as a retry or a role that no worker serves.
     Notice(String),
+    /// An action's result waits for a person.
+    Question(Question),
+    /// A question has been answered, here or from another process.
+    Decided(QuestionId),
+}
+
+/// Tells one question from every other of its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QuestionId {
+    pub(crate) work: WorkId,
+    pub(crate) key: StepKey,
+}
+
+/// An action's result that waits for a person's [`Decision`](crate::Decision).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    /// Which question this is.
+    pub id: QuestionId,
+    /// The role that asks.
+    pub role: Name,
+    /// The action whose result it is.
+    pub action: Name,
+    /// What would be published.
+    pub content: String,
+    /// The model's last answer, which an edit replaces. Without one, the result cannot be edited.
+    pub editable: Option<String>,
 }
 
 /// Tells apart the turns and jobs that are under way at one time.
@@ -74,7 +101,11 @@ pub struct Summary {
     pub reused: u64,
     /// The roles that have news which they have not yet acted on.
     pub waiting: Vec<Name>,
-    /// The paths of its files.
+    /// The questions that are open.
+    pub questions: Vec<Question>,
+    /// For a run on an existing project, what it has changed, as a unified diff.
+    pub diff: Option<String>,
+    /// The paths of the files that it has written.
     pub files: Vec<String>,
     /// The folder that holds them on this host.
     pub out: Option<PathBuf>,

@@ -32,18 +32,22 @@ pub mod model;
 mod protocol;
 mod role;
 mod runtime;
+mod sandbox;
 mod team;
 mod workspace;
 
 pub use action::{ActionError, Answer, Ask, Context, Job, schema_for};
 pub use budget::{InvalidAmount, Limits, Price, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
-pub use event::{Activity, ActivityId, Event, Summary};
+pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary};
 pub use journal::JournalError;
 pub use message::{ALL, Message, NONE, Name, SELF, USER, USER_REQUIREMENT};
-pub use protocol::{InvalidRunId, Reason, RunId};
+pub use protocol::{Decision, InvalidRunId, Reason, RunId};
 pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Worker};
-pub use team::{Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile};
+pub use sandbox::{Command, CommandOutput};
+pub use team::{
+    Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,
+};
 pub use workspace::FolderError;
 
 /// Property tests try the same cases on every run.

@@ -6,11 +6,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
-    ActionError, Context,
-    call::call,
-    error::{Forget, Trouble},
-};
+use super::{ActionError, Context, call::call, error::Trouble, work::Draft};
 use crate::{
     answer::{Finish, Reply, Schema, Unfit, language_of},
     message::{MAX_TEXT, excerpt},
@@ -29,6 +25,7 @@ pub struct Ask<'a> {
     context: &'a Context,
     prompt: String,
     max_tokens: Option<NonZeroU32>,
+    temperature: Option<f64>,
 }
 
 /// The JSON Schema that [`Ask::json`] derives from `T`, as a start for one with tighter bounds.
@@ -41,12 +38,22 @@ pub fn schema_for<T: JsonSchema>() -> Value {
 
 impl<'a> Ask<'a> {
     pub(super) fn new(context: &'a Context, prompt: String) -> Self {
-        Self { context, prompt, max_tokens: None }
+        Self {
+            context,
+            prompt: prompt + context.feedback.as_deref().unwrap_or_default(),
+            max_tokens: None,
+            temperature: None,
+        }
     }
 
     /// Sets the longest answer, where the action has no `max_tokens` of its own.
     pub fn max_tokens(self, most: u32) -> Self {
         Self { max_tokens: NonZeroU32::new(most), ..self }
+    }
+
+    /// Sets the sampling temperature, where the action has none of its own.
+    pub fn temperature(self, temperature: f64) -> Self {
+        Self { temperature: Some(temperature), ..self }
     }
 
     /// The reply as text, without its reasoning. The user is told if it is empty or reached the token limit.
@@ -94,8 +101,22 @@ impl<'a> Ask<'a> {
     /// # Errors
     /// When three replies in a row hold no complete block, or the model cannot be called.
     pub async fn code(self, path: &str) -> Result<String, ActionError> {
+        self.code_where(path, |_| Ok(())).await
+    }
+
+    /// The same, where `accept` takes the text. The reason that it gives for refusing goes to the model.
+    ///
+    /// # Errors
+    /// When three replies in a row do not pass, or the model cannot be called.
+    pub async fn code_where(
+        self,
+        path: &str,
+        accept: impl Fn(&str) -> Result<(), String>,
+    ) -> Result<String, ActionError> {
+        let read =
+            |reply: &Reply| reply.code(path).and_then(|code| accept(&code).map(|()| code).map_err(Unfit::Rejected));
         let instruction = format!("\nAnswer with the whole of {path} in one fenced code block.");
-        self.until(Shape::Code(language_of(path)), &instruction, |reply| reply.code(path)).await
+        self.until(Shape::Code(language_of(path)), &instruction, read).await
     }
 
     pub(super) async fn until<T>(
@@ -109,15 +130,27 @@ impl<'a> Ask<'a> {
         loop {
             let key = work.key(&request);
             steps.push(key);
-            let unfit = match read(&call(work, key, &self.context.action_name(), request.clone()).await?) {
-                Ok(answer) => return Ok(answer),
+            let edit = work.scratch.lock().edit.clone().filter(|edit| edit.question == key);
+            if let Some(Draft { text, .. }) = edit {
+                return read(&Reply::whole(text))
+                    .map_err(|unfit| ActionError(Trouble::BadAnswer(unfit.to_string(), Vec::new())));
+            }
+            let reply = call(work, key, &self.context.action_name(), request.clone()).await?;
+            let unfit = match read(&reply) {
+                Ok(answer) => {
+                    work.scratch.lock().draft = self
+                        .context
+                        .is_gated()
+                        .then(|| Draft { question: steps[0], text: editable(&reply, &request.shape) });
+                    return Ok(answer);
+                }
                 Err(unfit) => unfit,
             };
             if steps.len() == TRIES as usize {
                 let hint = if unfit == Unfit::TokenLimit { "; a higher `max_tokens` may help" } else { "" };
                 let message =
                     format!("the model gave no usable answer in {TRIES} tries; as for the last, {unfit}{hint}");
-                return Err(ActionError(Trouble::Failed(message, Forget::Steps(steps))));
+                return Err(ActionError(Trouble::BadAnswer(message, steps)));
             }
             self.context.notice(&format!("asking again, as the answer was unusable: {unfit}"));
             // The bad answer is not shown again: a small model would copy it, and a large one does not need it.
@@ -147,7 +180,7 @@ impl<'a> Ask<'a> {
             prompt: self.prompt.clone(),
             shape,
             max_tokens: wanted.min(limit.unwrap_or(u32::MAX)),
-            temperature: action.and_then(|action| action.temperature),
+            temperature: action.and_then(|action| action.temperature).or(self.temperature),
         })
     }
 }
@@ -162,4 +195,11 @@ fn introduce(role: &Role) -> String {
         text.extend(part.map(|part| [label, part.trim().trim_end_matches('.')]).into_iter().flatten());
     }
     text + "."
+}
+
+/// The reply without its reasoning, and its JSON laid out for a person.
+fn editable(reply: &Reply, shape: &Shape) -> String {
+    let schema = if let Shape::Json(schema) = shape { Schema::compile((**schema).clone()).ok() } else { None };
+    let json = schema.and_then(|schema| reply.json(&schema).ok());
+    json.map_or_else(|| reply.text().unwrap_or_default().to_owned(), |json| format!("{json:#}\n"))
 }

@@ -41,7 +41,7 @@ pub(super) async fn call(
         let error =
             match work.step(key, action.clone(), Some(call.clone()), attempt(work.clone(), request.clone())).await? {
                 Ok(StepValue::Reply(reply)) => return Ok(reply),
-                Ok(StepValue::Data(_)) => return Err(stale()),
+                Ok(_) => return Err(stale()),
                 Err(error) => error,
             };
         let count = if matches!(error, ModelError::Lost(_)) { &mut lost } else { &mut tries };
@@ -56,11 +56,9 @@ pub(super) async fn call(
             return Err(ActionError(Trouble::Halted(Ending::because(reason, detail))));
         }
         (work.stage.signal)(Signal::Notice(format!("{detail}; trying again")));
-        // A wait that the provider named is kept by the coordinator, for every worker.
-        if !matches!(error, ModelError::Busy { retry_after: Some(_), .. }) {
-            let backoff = FIRST_BACKOFF.mul_f64(f64::from(1 << (*count - 1)) * (0.75 + fastrand::f64() / 2.0));
-            work.rest(tokio::time::sleep(backoff)).await;
-        }
+        // A longer wait that the provider named is kept by the coordinator, for every worker.
+        let backoff = FIRST_BACKOFF.mul_f64(f64::from(1 << (*count - 1).min(4)) * (0.75 + fastrand::f64() / 2.0));
+        work.rest(tokio::time::sleep(backoff)).await;
     }
 }
 

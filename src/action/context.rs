@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     budget::Bill,
     message::{MAX_TEXT, Message, Name},
-    protocol::{FilePath, JobOrder, Request, Response, StepValue},
+    protocol::{FilePath, JobOrder, Report, Request, Response, StepValue},
     role::Observation,
     team::{Action, ModelName, Role, Variables},
 };
@@ -27,6 +28,8 @@ pub struct Context {
     pub(super) action: Option<usize>,
     pub(super) observation: Observation,
     pub(super) job: Option<Arc<JobOrder>>,
+    /// What a person said against earlier results of the action. It ends every prompt.
+    pub(super) feedback: Option<Arc<str>>,
 }
 
 impl fmt::Debug for Context {
@@ -142,7 +145,7 @@ impl Context {
         };
         match self.work.step(key, self.action_name(), None, attempt).await?? {
             StepValue::Data(value) => Ok(serde_json::from_value(value)?),
-            StepValue::Reply(_) => Err(stale()),
+            _ => Err(stale()),
         }
     }
 
@@ -173,25 +176,37 @@ impl Context {
     /// # Errors
     /// When the path is not one that could be written, or the file is not UTF-8.
     pub async fn read(&self, path: &str) -> Result<Option<String>, ActionError> {
-        let path = FilePath::new(path).map_err(ActionError::new)?;
+        let content = self.read_bytes(FilePath::new(path).map_err(ActionError::new)?).await?;
+        Ok(content.map(|content| String::from_utf8(content.into())).transpose()?)
+    }
+
+    pub(super) async fn read_bytes(&self, path: FilePath) -> Result<Option<Bytes>, ActionError> {
         let (digest, own) = {
             let files = &self.work.scratch.lock().files;
             let digest = files.paths.get(&path).copied();
             (digest, digest.and_then(|digest| files.blobs.get(&digest).cloned()))
         };
-        let content = match own {
+        Ok(match own {
             Some(content) => Some(content),
             None => match self.work.stage.request(Request::Read { lease: self.work.lease, path, digest }).await.1 {
                 Response::File(content) => content,
                 _ => return Err(stale()),
             },
-        };
-        Ok(content.map(|content| String::from_utf8(content.into())).transpose()?)
+        })
     }
 
     /// Sets what the user is told about the result when the run ends. The last action to do so wins; a job cannot.
     pub fn report(&self, report: impl Into<String>) {
-        self.work.scratch.lock().report = Some(report.into());
+        self.work.scratch.lock().report = Some(Report { text: report.into(), failing: false });
+    }
+
+    /// The same, for a result that is no good. Unless a later report replaces this one, the run ends as failed.
+    pub fn report_failure(&self, report: impl Into<String>) {
+        self.work.scratch.lock().report = Some(Report { text: report.into(), failing: true });
+    }
+
+    pub(super) fn is_gated(&self) -> bool {
+        self.action().is_some_and(|action| self.work.stage.charter.team.approve.contains(&action.name))
     }
 
     /// Tells whoever follows the run. It is not recorded.

@@ -1,4 +1,4 @@
-//! The actions that a team describes without code: `prompt` and `reply`, with `output`, `file` and `for_each`.
+//! The actions that a team describes without code: `prompt`, `reply` and `run`, with `output`, `file` and `for_each`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use crate::{
     message::{Name, excerpt},
     model::Shape,
     protocol::FilePath,
+    sandbox::Command,
     team::Action,
 };
 
@@ -37,6 +38,9 @@ pub(super) async fn job(context: &Context, action: &Action, item: Value) -> Resu
 }
 
 async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, ActionError> {
+    if let Some(words) = &action.run {
+        return Box::pin(run(context, words, extra)).await;
+    }
     // Before the model is asked, so that a bad path costs nothing.
     let path = action
         .file
@@ -77,11 +81,26 @@ async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, A
     Ok(said)
 }
 
+async fn run(context: &Context, words: &[String], extra: Value) -> Result<Said, ActionError> {
+    let words: Vec<String> =
+        words.iter().map(|word| context.render_key("`run`", word, extra.clone())).collect::<Result<_, _>>()?;
+    let output = context.run(Command::new(words)).await?;
+    let ending =
+        if output.timed_out { "It timed out.".into() } else { format!("It exited with status {}.", output.exit_code) };
+    let parts = [output.stdout.trim_end(), output.stderr.trim_end(), &ending];
+    Ok(Said {
+        content: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
+        data: to_json(&output)?,
+    })
+}
+
 async fn for_each(context: &Context, action: &Action, items: &str) -> Result<Said, ActionError> {
     let answers: Vec<Said> = context.jobs(plan(context, action, items).map_err(ActionError::blameless)?).await?;
     let content = answers.iter().map(|said| said.content.trim_end()).collect::<Vec<_>>().join("\n\n");
-    let data =
-        answers.into_iter().map(|said| if action.output.is_some() { said.data } else { said.content.into() }).collect();
+    let data = answers
+        .into_iter()
+        .map(|said| if action.output.is_some() || action.run.is_some() { said.data } else { said.content.into() })
+        .collect();
     Ok(Said { content, data })
 }
 

@@ -11,6 +11,8 @@ pub struct ActionError(pub(super) Trouble);
 #[derive(Debug)]
 pub(super) enum Trouble {
     Failed(String, Forget),
+    /// The model, or the person who edited its answer, gave none that could be used, in these steps.
+    BadAnswer(String, Vec<StepKey>),
     Halted(Ending),
     Panicked(String),
 }
@@ -20,7 +22,7 @@ pub(super) enum Trouble {
 pub(super) enum Forget {
     /// Any of the action's may have misled it.
     Action,
-    Steps(Vec<StepKey>),
+    Nothing,
 }
 
 impl ActionError {
@@ -29,9 +31,15 @@ impl ActionError {
         Self(Trouble::Failed(message.to_string(), Forget::Action))
     }
 
+    /// Whether this came of a model giving no usable answer in three tries, which an action may carry on from.
+    #[must_use]
+    pub fn is_bad_answer(&self) -> bool {
+        matches!(self.0, Trouble::BadAnswer(..))
+    }
+
     /// A failure that no earlier answer is to blame for, so all are kept.
     pub(super) fn blameless(message: impl Into<String>) -> Self {
-        Self(Trouble::Failed(message.into(), Forget::Steps(Vec::new())))
+        Self(Trouble::Failed(message.into(), Forget::Nothing))
     }
 
     pub(super) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
@@ -42,7 +50,7 @@ impl ActionError {
 
     /// Says where the trouble was.
     pub(super) fn within(mut self, place: &str) -> Self {
-        if let Trouble::Failed(message, _) | Trouble::Panicked(message) = &mut self.0 {
+        if let Trouble::Failed(message, _) | Trouble::BadAnswer(message, _) | Trouble::Panicked(message) = &mut self.0 {
             *message = format!("{place}: {message}");
         }
         self
@@ -51,7 +59,8 @@ impl ActionError {
     pub(super) fn into_outcome(self, action_steps: Vec<StepKey>) -> Outcome {
         match self.0 {
             Trouble::Failed(error, Forget::Action) => Outcome::Failed { error, forget: action_steps },
-            Trouble::Failed(error, Forget::Steps(forget)) => Outcome::Failed { error, forget },
+            Trouble::Failed(error, Forget::Nothing) => Outcome::Failed { error, forget: Vec::new() },
+            Trouble::BadAnswer(error, forget) => Outcome::Failed { error, forget },
             Trouble::Halted(ending) => Outcome::Halted(ending),
             Trouble::Panicked(message) => Outcome::Panicked(message),
         }
@@ -67,7 +76,7 @@ impl<E: std::error::Error> From<E> for ActionError {
 impl fmt::Display for ActionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match &self.0 {
-            Trouble::Failed(message, _) | Trouble::Panicked(message) => message,
+            Trouble::BadAnswer(message, _) | Trouble::Failed(message, _) | Trouble::Panicked(message) => message,
             Trouble::Halted(ending) => ending.detail.as_deref().unwrap_or("the run is stopping"),
         })
     }

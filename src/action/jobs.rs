@@ -83,8 +83,8 @@ impl Context {
         let (action, earlier) =
             (self.action.unwrap_or_default() as u32, self.observation.history.tail.clone().unwrap_or_default());
         let files: Writes = work.scratch.lock().files.clone();
-        let key = work.key(&("jobs", action, &earlier, &files.paths, &jobs));
-        let graph = Arc::new(Graph { action, earlier, files, jobs });
+        let key = work.key(&("jobs", action, &earlier, &files.paths, &jobs, &self.feedback));
+        let graph = Arc::new(Graph { action, earlier, files, jobs, feedback: self.feedback.clone() });
         let response = match work.stage.request(Request::Submit { lease, key, graph: graph.clone() }).await.1 {
             Response::Submitted(number) => {
                 work.rest(work.stage.request(Request::Await { lease, graph: number })).await.1

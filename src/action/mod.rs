@@ -6,9 +6,11 @@
 mod answer;
 mod ask;
 mod call;
+mod command;
 mod context;
 mod declared;
 mod error;
+mod gate;
 mod jobs;
 mod slot;
 mod stage;
@@ -23,5 +25,5 @@ pub use error::ActionError;
 pub use jobs::Job;
 pub(crate) use slot::Capacity;
 pub(crate) use stage::{Signal, Stage};
-pub(crate) use toolkit::Toolkit;
+pub(crate) use toolkit::{POOL, Toolkit};
 pub(crate) use turn::perform;

@@ -1,4 +1,7 @@
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -27,6 +30,8 @@ pub(crate) struct Stage {
     pub(super) capacity: Arc<Capacity>,
     pub(super) signal: Box<dyn Fn(Signal) + Send + Sync>,
     schemas: Mutex<HashMap<(Seat, usize), Schema>>,
+    /// Whether some of the run's work has been found to compute for long without a pause.
+    pub(crate) is_heavy: AtomicBool,
 }
 
 impl Stage {
@@ -43,6 +48,7 @@ impl Stage {
             capacity,
             signal: Box::new(signal),
             schemas: Mutex::default(),
+            is_heavy: AtomicBool::new(false),
         }
     }
 

@@ -12,13 +12,14 @@ use super::{ActionError, Answer, Context, answer::to_json};
 use crate::{
     message::Name,
     model::Provider,
+    sandbox::Sandbox,
     team::{Known, ModelName, Role, Severity, Team},
 };
 
 type Code<In, Out> = Arc<dyn Fn(Context, In) -> BoxFuture<'static, Result<Out, ActionError>> + Send + Sync>;
 
 /// Users' code runs here and not beside the actors, so that code which blocks cannot make its worker look dead.
-static POOL: LazyLock<std::io::Result<Runtime>> =
+pub(crate) static POOL: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().thread_name("callboard-action").enable_all().build());
 
 /// What a process can do for a team: the providers that it can call and the code that it has.
@@ -27,6 +28,7 @@ pub(crate) struct Toolkit {
     pub(crate) providers: BTreeMap<Name, Arc<dyn Provider>>,
     actions: BTreeMap<Name, Code<(), Vec<Answer>>>,
     jobs: BTreeMap<Name, Code<Value, Value>>,
+    pub(crate) sandbox: Sandbox,
 }
 
 impl Toolkit {
@@ -76,8 +78,12 @@ impl Toolkit {
             .find(|code| !self.actions.contains_key(*code));
         let uncallable =
             |model: &ModelName| self.provider(model).and_then(|provider| provider.check(model.model())).err();
+        let commands = !replay && role.actions.iter().any(|action| action.run.is_some() || action.timeout_s.is_some());
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
-        missing.map(|code| format!("it has no code registered as `{code}`")).or_else(|| models.find_map(uncallable))
+        missing
+            .map(|code| format!("it has no code registered as `{code}`"))
+            .or_else(|| models.find_map(uncallable))
+            .or_else(|| commands.then(|| self.sandbox.obstacle())?)
     }
 
     pub(super) async fn run_action(&self, name: &Name, context: Context) -> Result<Vec<Answer>, ActionError> {

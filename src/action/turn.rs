@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use futures::FutureExt;
 use serde_json::json;
 
-use super::{ActionError, Answer, Context, Stage, declared, work::Work};
+use super::{ActionError, Answer, Context, Stage, declared, gate, work::Work};
 use crate::{
     answer::choice_schema,
     message::{ALL, MAX_TEXT, Message, NONE, excerpt},
@@ -28,7 +28,13 @@ pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observ
         scratch: Default::default(),
     }));
     work.0.slot.take(&work.0.stage, order.lease).await;
-    let context = Context { work: work.0.clone(), action: None, observation, job: order.job.clone() };
+    let context = Context {
+        work: work.0.clone(),
+        action: None,
+        observation,
+        feedback: order.job.as_ref().and_then(|job| job.feedback.clone()),
+        job: order.job.clone(),
+    };
     let outcome = async {
         match order.job {
             Some(job) => Box::pin(do_job(context, &job)).await.map(Outcome::Job),
@@ -68,7 +74,12 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         let Some(action) = context.action() else { break };
         work.scratch.lock().steps.clear();
         result.private = result.answers.len() as u32;
-        result.answers.extend(act(&context, action).await.map_err(|error| error.within(&action.name))?);
+        let answers = if context.is_gated() {
+            Box::pin(gate::approved(&context, |context| async move { act(&context, action).await })).await
+        } else {
+            act(&context, action).await
+        };
+        result.answers.extend(answers.map_err(|error| error.within(&action.name))?);
     }
     let mut scratch = work.scratch.lock();
     (result.files, result.report) = (std::mem::take(&mut scratch.files), scratch.report.take());

@@ -9,7 +9,7 @@ use super::{ActionError, Stage, slot::Slot};
 use crate::{
     budget::Bill,
     message::Name,
-    protocol::{Call, Digest, Lease, Millis, Request, Response, StepKey, StepValue, WorkId, Writes},
+    protocol::{Call, Digest, Lease, Millis, Report, Request, Response, StepKey, StepValue, WorkId, Writes},
     team::Role,
 };
 
@@ -21,13 +21,23 @@ pub(super) struct Work {
     pub(super) scratch: Mutex<Scratch>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Scratch {
     occurrences: HashMap<Digest, u32>,
     /// The steps of the action that is running.
     pub(super) steps: Vec<StepKey>,
     pub(super) files: Writes,
-    pub(super) report: Option<String>,
+    pub(super) report: Option<Report>,
+    /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
+    pub(super) draft: Option<Draft>,
+    pub(super) edit: Option<Draft>,
+}
+
+/// An answer as a person would edit it, with the first step of the question that it answers.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub(super) question: StepKey,
+    pub(super) text: String,
 }
 
 /// What came of one attempt at a step.

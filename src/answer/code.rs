@@ -61,32 +61,65 @@ fn names(label: &str, path: &str) -> Evidence {
     }
 }
 
-fn is_heading(line: &str) -> bool {
-    ["#", "//", "/*", "<!--", "--", "*", "`"].iter().any(|mark| line.starts_with(mark))
-        && line.split_whitespace().count() <= 4
+/// Short enough to be a label. A sentence that mentions a file is as likely to be about using it.
+fn is_label(line: &str) -> bool {
+    line.split_whitespace().count() <= 4
 }
 
-/// Of several blocks, the file is the one in its language, then the one labelled with its name, then the longest.
+/// What the words before a block say of it: that it corrects an earlier one, or only shows how to use it.
+fn standing(caption: &str) -> Evidence {
+    let caption = caption.to_lowercase();
+    let says = |words: &[&str]| caption.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
+    if says(&["corrected", "fixed", "updated", "revised", "final"]) {
+        Evidence::For
+    } else if says(&["usage", "example", "output", "run"]) {
+        Evidence::Against
+    } else {
+        Evidence::None
+    }
+}
+
+/// Of several blocks, the file is the one in its language, then the one labelled with its name, then a correction
+/// rather than an example, and then the longest.
 pub(super) fn find(reply: &str, path: &str) -> Result<String, Unfit> {
     let language = language_of(path);
     let blocks = fence::blocks(reply, language == "markdown");
+    let tag = |block: &fence::Block<'_>| block.info.split([' ', ':', ',']).next().and_then(known);
     let rank = |block: &fence::Block<'_>| {
         let body = &reply[block.body.clone()];
-        let tag = block.info.split([' ', ':', ',']).next().and_then(known);
-        let tagged = match tag {
+        let tagged = match tag(block) {
             Some(tag) if tag == language => Evidence::For,
             Some(_) if !language.is_empty() => Evidence::Against,
             _ => Evidence::None,
         };
-        let first_line = body.lines().next().filter(|line| is_heading(line)).unwrap_or_default();
-        let labels = [block.info, first_line, block.caption].map(|label| names(label, path));
+        let comment = body.lines().next().filter(|line| line.starts_with(['#', '/', '<', '-'])).unwrap_or_default();
+        let labels = [block.info, comment, block.caption]
+            .map(|label| if is_label(label) { names(label, path) } else { Evidence::None });
         let named = labels.into_iter().find(|evidence| *evidence != Evidence::None).unwrap_or(Evidence::None);
+        let mentioned = names(block.caption, path);
+        let plausible = (tagged != Evidence::Against, named != Evidence::Against);
         // A block that was cut off may have been going to be the longest.
-        (tagged != Evidence::Against, named, tagged, !block.closed, body.len(), Reverse(block.body.start))
+        (
+            plausible,
+            tagged,
+            named,
+            standing(block.caption),
+            mentioned != Evidence::Against,
+            !block.closed,
+            body.len(),
+            Reverse(block.body.start),
+        )
+    };
+    // A command is not the program, and a block inside an unfenced document is not the document.
+    let is_beside_the_point = |block: &fence::Block<'_>| match (language, tag(block)) {
+        ("markdown", tag) => tag != Some("markdown") && 2 * block.body.len() < reply.len().saturating_sub(20),
+        ("" | "bash" | "bat" | "powershell" | "text", _) => false,
+        (_, tag) => tag == Some("bash"),
     };
     // A stray fence after the last block opens nothing.
     let stray = |block: &fence::Block<'_>| !block.closed && block.info.is_empty() && blocks.len() > 1;
-    let best = blocks.iter().filter(|block| !stray(block)).max_by_key(|block| rank(block));
+    let best =
+        blocks.iter().filter(|block| !stray(block) && !is_beside_the_point(block)).max_by_key(|block| rank(block));
     let block = best.ok_or_else(|| Unfit::NoCode(path.to_owned()))?;
     if !block.closed {
         return Err(Unfit::Unclosed("code block"));

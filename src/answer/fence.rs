@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+/// Counting quotes anew at each fence is cheap only in a block of a usual size.
+const QUOTES_COUNTED: usize = 1 << 17;
+
 #[derive(Debug)]
 pub(super) struct Block<'a> {
     /// What follows the opening fence, such as `python` or `js title=app.js`.
@@ -46,6 +49,7 @@ impl<'a> Fence<'a> {
 ///
 /// An inner fence that names a language opens a block of its own. In `prose`, which is a file that is likely to hold
 /// blocks, so does a bare fence that stands between a blank line and text, as long as a fence is left to close it.
+/// In code, a fence inside a triple-quoted string closes nothing.
 pub(super) fn blocks(text: &str, prose: bool) -> Vec<Block<'_>> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let mut fences_left = lines.iter().filter(|line| Fence::on(line).is_some()).count();
@@ -64,7 +68,15 @@ pub(super) fn blocks(text: &str, prose: bool) -> Vec<Block<'_>> {
         fences_left -= 1;
         match (&mut open, found.last_mut()) {
             (Some((outer, nested)), Some(block)) if outer.level_with(&fence) => {
-                let introduced = blank(index - 1) || lines[index - 1].trim_end().ends_with(':');
+                let introduced =
+                    blank(index - 1) || lines[index - 1].trim_end().ends_with(':') || lines[index - 1].starts_with('#');
+                let so_far = &text[block.body.start..start];
+                let in_string = !prose
+                    && so_far.len() < QUOTES_COUNTED
+                    && ["\"\"\"", "'''"].iter().any(|quotes| so_far.matches(quotes).count() % 2 == 1);
+                if in_string && fences_left >= 1 && !blank(index + 1) {
+                    continue;
+                }
                 if *nested {
                     *nested = !fence.info.is_empty();
                 } else if !fence.info.is_empty() || (prose && introduced && !blank(index + 1) && fences_left >= 2) {

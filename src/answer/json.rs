@@ -11,23 +11,54 @@ pub(super) struct Candidate {
     pub(super) value: Result<Value, Unfit>,
 }
 
-/// The value in `reply` that fits `schema`. Of several, a fenced one beats one in prose, and then the last wins, since
-/// models correct themselves. A value that is left open after them means that the real answer was cut off.
+/// How much a value looks like the answer, by where it stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    InOtherCode,
+    InASentence,
+    OnItsOwn,
+    Fenced,
+}
+
+/// The value in `reply` that fits `schema`. Of several, the one in the best place wins, and then the last, since models
+/// correct themselves. A later attempt at the same thing that is cut off or does not fit discredits what came before.
 pub(super) fn find(reply: &str, schema: &Schema) -> Result<Value, Unfit> {
     let fitting = |value: Value| schema.validate(&value).map(|()| value);
     if let Ok(value) = parse(reply) {
         return fitting(value);
     }
     let blocks = fence::blocks(reply, false);
-    let fenced =
-        |at: usize| blocks.get(blocks.partition_point(|b| b.body.end <= at)).is_some_and(|b| b.body.contains(&at));
-    let (mut best, mut complaint) = (None, (0, Unfit::NoJson));
-    for Candidate { span, value } in candidates(reply) {
-        match value.and_then(fitting) {
-            Ok(value) if best.as_ref().is_none_or(|(was_fenced, _)| fenced(span.start) >= *was_fenced) => {
-                best = Some((fenced(span.start), value));
+    let place = |span: &Range<usize>| match blocks.get(blocks.partition_point(|block| block.body.end <= span.start)) {
+        Some(block) if block.body.contains(&span.start) => {
+            if block.info.is_empty() || block.info.to_lowercase().starts_with("json") {
+                Place::Fenced
+            } else {
+                Place::InOtherCode
             }
+        }
+        _ if reply[..span.start]
+            .trim_end_matches([' ', '\t'])
+            .chars()
+            .next_back()
+            .is_none_or(|before| before == '\n') =>
+        {
+            Place::OnItsOwn
+        }
+        _ => Place::InASentence,
+    };
+    let (mut best, mut complaint) = (None::<((Place, usize), Value)>, (0, Unfit::NoJson));
+    for Candidate { span, value } in candidates(reply) {
+        // Within sentences, a short list is more likely a citation than a correction.
+        let rank = (
+            place(&span),
+            if place(&span) == Place::InASentence && reply[span.start..].starts_with('[') { span.len() } else { 0 },
+        );
+        let rival = best.as_ref().filter(|(best, _)| rank >= *best).map(|(_, best)| best);
+        let is_attempt = rival.zip(value.as_ref().ok()).is_some_and(|(best, value)| is_like(value, best));
+        match value.and_then(fitting) {
+            Ok(value) if best.is_none() || rival.is_some() => best = Some((rank, value)),
             Err(unfit @ Unfit::Unclosed(_)) => return Err(unfit),
+            Err(unfit) if is_attempt => (best, complaint) = (None, (span.len(), unfit)),
             Err(unfit) if span.len() >= complaint.0 => complaint = (span.len(), unfit),
             _ => {}
         }
@@ -36,6 +67,13 @@ pub(super) fn find(reply: &str, schema: &Schema) -> Result<Value, Unfit> {
     let scalar =
         || blocks.iter().filter(|b| b.closed).find_map(|b| parse(&reply[b.body.clone()]).and_then(fitting).ok());
     best.map(|(_, value)| value).or_else(scalar).ok_or(complaint.1)
+}
+
+fn is_like(value: &Value, other: &Value) -> bool {
+    value
+        .as_object()
+        .zip(other.as_object())
+        .is_some_and(|(value, other)| other.keys().all(|key| value.contains_key(key)))
 }
 
 /// The outermost bracketed stretches that begin as JSON does. What is inside one is never a candidate itself.
@@ -65,7 +103,7 @@ fn begins_value(text: &str) -> bool {
     if text.starts_with('{') {
         next == Some(if word.is_empty() { '}' } else { ':' })
     } else if word.is_empty() {
-        matches!(next, Some('{' | '[' | ']'))
+        matches!(next, Some('{' | '[')) || text.starts_with("[]")
     } else {
         (word.parse::<f64>().is_ok() || literal(word).is_some()) && matches!(next, None | Some(',' | ']'))
     }
@@ -90,10 +128,16 @@ fn normalise(text: &str) -> Result<(usize, String), Unfit> {
         match first {
             '"' | '\'' => {
                 length = string_length(rest, first).ok_or(unclosed.clone())?;
+                // JSON5 would drop the backslash of an escape that it does not know.
+                json5.extend(has_unknown_escape(&rest[..length]).then_some('?'));
                 json5.push_str(&rest[..length].replace('\n', "\\n").replace('\r', "\\r"));
             }
             '/' if rest.starts_with("//") => length = rest.find('\n').unwrap_or(rest.len()),
             '/' if rest.starts_with("/*") => length = rest.find("*/").ok_or(unclosed.clone())? + 2,
+            _ if first.is_ascii_digit() => {
+                length = rest.find(|c: char| !c.is_ascii_alphanumeric() && !".+-".contains(c)).unwrap_or(rest.len());
+                json5.push_str(if rest[..length].parse().is_ok_and(f64::is_infinite) { "?" } else { &rest[..length] });
+            }
             _ if first.is_alphabetic() => {
                 length = rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len());
                 // An apostrophe inside a word opens no string.
@@ -127,6 +171,14 @@ fn string_length(text: &str, quote: char) -> Option<usize> {
         closes
     };
     text.char_indices().skip(1).find(closes).map(|(at, _)| at + 1)
+}
+
+fn has_unknown_escape(string: &str) -> bool {
+    string
+        .replace("\\\\", "")
+        .split('\\')
+        .skip(1)
+        .any(|rest| !rest.starts_with(['"', '\'', '/', 'b', 'f', 'n', 'r', 't', 'u']))
 }
 
 fn too_deep() -> Unfit {

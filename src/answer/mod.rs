@@ -46,7 +46,7 @@ pub(crate) enum Unfit {
     Empty,
     #[error("it was cut off at the token limit")]
     TokenLimit,
-    #[error("it was a refusal: {0}")]
+    #[error("it was refused or filtered ({0:?})")]
     Refused(String),
     #[error("it ended in the middle of its reasoning")]
     OnlyReasoning,

@@ -71,6 +71,43 @@ fn code_that_was_cut_off_is_refused() {
 }
 
 #[test]
+fn a_snippet_or_a_command_is_not_the_file() {
+    for reply in [
+        "```python\nx = 1\n```\nYou can import main.py elsewhere:\n```python\nimport m\n```\n"
+            .replace("import m\n", "m\n"),
+        "```python\nx = 1\n```\nRun main.py:\n```\n$ python main.py\n```".into(),
+        "```python\nx = 1\n```\nUsage:\n```python\nprint(main.x + 1000)\n```".into(),
+        "```python\nx = 1000 / 0\n```\nSorry, corrected:\n```python\nx = 1\n```".into(),
+    ] {
+        assert_eq!(code_in(&reply, "main.py").as_deref(), Ok("x = 1\n"), "{reply}");
+    }
+    let unfenced = "# Install\n\nFirst get the package:\n\n```sh\npip install x\n```\n\nThen you are ready to go.";
+    assert!(code_in(unfenced, "a.py").is_err() && code_in(unfenced, "a.md").is_err());
+}
+
+#[test]
+fn a_bare_fence_inside_a_file_does_not_cut_it_short() {
+    for (path, file) in
+        [("a.py", "HELP = \"\"\"\n```\nrun\n```\n\"\"\"\n"), ("a.md", "## Install\n```\nmake\n```\nDone.\n")]
+    {
+        assert_eq!(code_in(&format!("```{}\n{file}```", language_of(path)), path).as_deref(), Ok(file));
+    }
+}
+
+#[test]
+fn an_aside_is_not_the_value_and_a_doubtful_value_is_asked_for_again() {
+    let list = |reply: &str| Reply::whole(reply).json(&Schema::compile(json!({"type": "array"})).unwrap());
+    assert_eq!([list("[2, 3]\n- [ ] test"), list("They are [2, 3], see [1].")], [Ok(json!([2, 3])), Ok(json!([2, 3]))]);
+    assert_eq!(json_in("{\"a\": 1}\nThe format was {\"a\": 0}."), Ok(json!({"a": 1})));
+    let number = Schema::compile(json!({"properties": {"a": {"type": "number"}}})).unwrap();
+    assert!(Reply::whole("Like {\"a\": 0}:\n```json\n{\"a\": \"two\"}\n```").json(&number).is_err());
+    for reply in [r#"So: {"a": "C:\dir"}"#, "So: {\"a\": 1e999}", "<thinking>{\"a\": 1}</thinking>I cannot."] {
+        assert!(json_in(reply).is_err(), "{reply}");
+    }
+    assert_eq!(Reply::whole("Strip all before </think> from it.").text(), Ok("Strip all before </think> from it."));
+}
+
+#[test]
 fn a_choice_is_a_name_or_a_number() {
     let choose = |reply: &str| Reply::whole(reply).choice(&["Approve", "Reject"]);
     for reply in ["1", " Reject\n", "**reject**.", "{\"action\": \"Reject\"}", "```json\n{\"action\": 1}\n```"] {

@@ -25,6 +25,14 @@ pub(super) enum Command {
         /// A team file, or the name of a built-in team
         #[arg(long, value_name = "FILE|NAME", default_value = "company")]
         team: PathBuf,
+        /// An existing project to change where it is
+        #[arg(long, value_name = "DIR", conflicts_with = "out")]
+        project: Option<PathBuf>,
+        /// Actions whose results wait for your approval, with commas between them
+        #[arg(long, value_name = "ACTION,…", value_delimiter = ',')]
+        approve: Vec<String>,
+        #[command(flatten)]
+        company: Company,
         #[command(flatten)]
         start: Start,
     },
@@ -42,7 +50,7 @@ pub(super) enum Command {
         #[arg(value_name = "DIR|RUN_ID", help = RUN)]
         run: RunRef,
         /// The first round to take again; those before it are kept as they are
-        #[arg(long, value_name = "N", default_value_t = 1)]
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
         round: u32,
         /// A team to use instead of the run's own
         #[arg(long, value_name = "FILE|NAME")]
@@ -66,13 +74,38 @@ pub(super) enum Command {
         /// Serve only this role; may be repeated [default: every role]
         #[arg(long = "role", value_name = "NAME|PROFILE")]
         roles: Vec<String>,
-        #[arg(long, value_name = "N", help = CONCURRENCY)]
-        concurrency: Option<NonZeroU32>,
+        #[command(flatten)]
+        machine: Machine,
         /// How long to go on with the work in hand after SIGTERM or Ctrl-C
         #[arg(long, value_name = "SECONDS", default_value_t = 25)]
         grace: u32,
         #[command(flatten)]
         bus: Bus,
+    },
+    /// Accept, edit or reject a result that waits for approval
+    #[command(
+        after_help = "Examples:\n  callboard answer ./my-run --reject \"It must also read CSV\"\n  callboard answer ./my-run --show > prd.json; callboard answer ./my-run --edit prd.json"
+    )]
+    Answer {
+        /// The role to answer, where several are waiting
+        #[arg(long, value_name = "NAME")]
+        role: Option<String>,
+        #[command(flatten)]
+        reply: Reply,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Write a built-in team and its prompts to a file, for editing
+    #[command(after_help = "Example:\n  callboard init company --no-review --role-model Engineer=openai/gpt-4.1-mini")]
+    Init {
+        /// The team
+        #[arg(value_parser = ["company"])]
+        team: String,
+        /// The file to write, which must not exist
+        #[arg(long, value_name = "FILE", default_value = "company.yaml")]
+        out: PathBuf,
+        #[command(flatten)]
+        company: Company,
     },
     /// Find the mistakes in a team file
     #[command(after_help = "Example:\n  callboard check debate.yaml")]
@@ -105,7 +138,6 @@ pub(super) enum Command {
 
 const RUN: &str = "The run's folder or its id";
 const JSON: &str = "Print one JSON object a line, and nothing else, on standard output";
-const CONCURRENCY: &str = "The most model calls or jobs that this process has in flight [default: 16]";
 
 #[derive(Debug, Args)]
 pub(super) struct Target {
@@ -115,6 +147,55 @@ pub(super) struct Target {
     pub(super) json: bool,
     #[command(flatten)]
     pub(super) bus: Bus,
+}
+
+/// What this process may do when it takes turns.
+#[derive(Debug, Default, Args)]
+pub(super) struct Machine {
+    /// The most model calls or jobs that this process has in flight [default: 16]
+    #[arg(long, value_name = "N")]
+    pub(super) concurrency: Option<NonZeroU32>,
+    /// Let a project's set-up command use the network, to install its dependencies
+    #[arg(long)]
+    pub(super) allow_install: bool,
+    /// Run commands unconfined, with all your rights
+    #[arg(long)]
+    pub(super) no_sandbox: bool,
+}
+
+#[derive(Debug, Default, Args)]
+pub(super) struct Company {
+    /// Hire no reviewer
+    #[arg(long, help_heading = "The company")]
+    pub(super) no_review: bool,
+    /// Write and run no tests
+    #[arg(long, help_heading = "The company")]
+    pub(super) no_tests: bool,
+    /// The model of the roles with this name or profile; may be repeated
+    #[arg(long, value_name = "ROLE=MODEL", value_parser = role_and_model, help_heading = "The company")]
+    pub(super) role_model: Vec<(String, ModelName)>,
+}
+
+fn role_and_model(text: &str) -> Result<(String, ModelName), String> {
+    let (role, model) = text.split_once('=').ok_or("expected ROLE=MODEL, such as Engineer=openai/gpt-4.1-mini")?;
+    Ok((role.trim().into(), model.parse::<ModelName>().map_err(|error| error.to_string())?))
+}
+
+#[derive(Debug, Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Reply {
+    /// Publish it as it is
+    #[arg(long)]
+    pub(super) accept: bool,
+    /// Have it made again, with this comment
+    #[arg(long, value_name = "COMMENT")]
+    pub(super) reject: Option<String>,
+    /// Replace the model's answer by a file's text, or edit it in $EDITOR
+    #[arg(long, value_name = "FILE")]
+    pub(super) edit: Option<Option<PathBuf>>,
+    /// Print the model's answer as it would be edited, and decide nothing
+    #[arg(long)]
+    pub(super) show: bool,
 }
 
 /// The flags of a command that makes a new run.
@@ -133,20 +214,23 @@ pub(super) struct Start {
 /// The flags of a command that coordinates a run.
 #[derive(Debug, Args)]
 pub(super) struct Running {
-    /// The most that the whole run may spend, in US dollars [default: 5]
+    /// The most that the whole run may spend, in US dollars [default: the run's or team's own, or 5]
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     pub(super) budget: Option<Usd>,
-    /// The last round of the whole run [default: 100]
+    /// The last round of the whole run [default: the run's or team's own, or 100]
     #[arg(long, value_name = "N")]
     pub(super) rounds: Option<u32>,
     /// The most tokens that the whole run may use on models with no known price [default: 2000000]
     #[arg(long, value_name = "N")]
     pub(super) unpriced_tokens: Option<u64>,
-    /// A new or empty folder for the run's files [default: one named after the idea]
+    /// A new or empty folder for the run's files [default: a resumed run's own, or one named after the idea]
     #[arg(long, value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
-    #[arg(long, value_name = "N", help = CONCURRENCY)]
-    pub(super) concurrency: Option<NonZeroU32>,
+    /// Stay up for an answer from another shell when there is no terminal to ask at
+    #[arg(long)]
+    pub(super) wait: bool,
+    #[command(flatten)]
+    pub(super) machine: Machine,
     #[arg(long, help = JSON)]
     pub(super) json: bool,
     #[command(flatten)]

@@ -10,6 +10,7 @@ use callboard::{Event, Interrupter, Run, Summary};
 
 use super::{
     Exit, Failure,
+    approval::Approvals,
     args::{Bus, Running},
     json,
     live::Live,
@@ -33,6 +34,7 @@ struct View {
     batch: Vec<u8>,
     noticed: HashMap<String, Instant>,
     interrupter: Interrupter,
+    approvals: Approvals,
     /// Why standard output takes no more.
     broken: Option<io::Error>,
 }
@@ -46,6 +48,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
         noticed: HashMap::new(),
         interrupter: run.interrupter(),
         broken: None,
+        approvals: Approvals::default(),
     };
     if view.json {
         json::started(run.opening(), &mut view.batch)?;
@@ -64,6 +67,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
                     std::thread::sleep(BATCH_GAP);
                 }
             }
+            (question, decision) = view.approvals.decision() => run.decide(question, decision),
             () = signals.next() => {
                 view.interrupter.interrupt();
                 screen::say("Stopping once the calls in flight are recorded. Press Ctrl-C again to stop at once.");
@@ -83,6 +87,15 @@ impl View {
                 writeln!(self.batch, "{}", report::message(&message, self.live.as_ref().map(|_| MESSAGE_LINES)))
             }
             Event::Notice(notice) => self.notice(notice),
+            Event::Question(question) => {
+                self.json.then(|| json::question(&question, &mut self.batch)).transpose()?;
+                self.approvals.add(question);
+                Ok(())
+            }
+            Event::Decided(question) => {
+                self.approvals.remove(question);
+                Ok(())
+            }
             other => {
                 self.live.iter_mut().for_each(|live| live.take(&other));
                 Ok(())
@@ -107,7 +120,8 @@ impl View {
 
     /// With nobody left to read it, the run stops as it does for Ctrl-C.
     fn flush(&mut self) {
-        self.live.iter_mut().for_each(Live::redraw);
+        // What is being typed must not be drawn over.
+        self.live.iter_mut().for_each(|live| live.redraw(self.approvals.is_asking()));
         if self.broken.is_none() && !self.batch.is_empty() {
             self.broken = screen::print(&self.batch).err().inspect(|_| self.interrupter.interrupt());
         }

@@ -1,4 +1,4 @@
-//! The commands that take no turns with a model: `check`, `history`, `runs`, `status`, `cancel`, `rm` and `replay`.
+//! The commands that take no turns with a model: `check`, `init`, `history`, `runs`, `status`, `cancel`, `rm` and `replay`.
 
 use std::{
     io::{self, Write},
@@ -9,9 +9,9 @@ use callboard::{Error, Runtime, Status};
 
 use super::{
     Exit, Failure,
-    args::{Bus, Target},
+    args::{Bus, Company, Machine, Target},
     json, report, screen,
-    setup::{self, Chosen},
+    setup::Chosen,
 };
 
 /// Prints `for_programs` under `--json`, and otherwise `for_people`.
@@ -30,13 +30,13 @@ fn print(
     Ok(Exit::Done)
 }
 
-async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
-    bus.runtime(setup::host(None), None).await
+pub(super) async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
+    bus.runtime(Machine::default().host(), None).await
 }
 
 pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
-    let problems = chosen.locate(setup::host(None).check(&chosen.team));
+    let problems = chosen.locate(Machine::default().host().check(&chosen.team));
     if problems.has_errors() {
         return Err(Error::Team(problems).into());
     }
@@ -47,6 +47,16 @@ pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
         (report::count(chosen.team.roles().len() as u64, "role"), report::count(problems.0.len() as u64, "warning"));
     screen::print(
         format!("{} can run: {roles}, {warnings}.\n", screen::inert(&team.display().to_string())).as_bytes(),
+    )?;
+    Ok(Exit::Done)
+}
+
+pub(super) fn init(file: &Path, company: &Company) -> Result<Exit, Failure> {
+    let (yaml, name) = (company.staffing().yaml()?, file.display().to_string());
+    let written = std::fs::File::create_new(file).and_then(|mut file| file.write_all(yaml.as_bytes()));
+    written.map_err(|error| Error::Usage(format!("cannot write {name}: {error}")))?;
+    screen::print(
+        screen::inert(&format!("Wrote {name}. Edit it, and then: callboard run IDEA --team {name}\n")).as_bytes(),
     )?;
     Ok(Exit::Done)
 }
@@ -73,7 +83,7 @@ pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
             json::state(status),
             summary.rounds.to_string(),
             report::cost(&summary.spend),
-            summary.team.to_string(),
+            summary.out.as_deref().map(report::folder).unwrap_or_default(),
             summary.idea.to_string(),
         ],
         Err(error) => {
@@ -81,7 +91,7 @@ pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
         }
     });
     let rows: Vec<_> =
-        [["RUN", "STATE", "ROUNDS", "COST", "TEAM", "IDEA"].map(String::from)].into_iter().chain(rows).collect();
+        [["RUN", "STATE", "ROUNDS", "COST", "FOLDER", "IDEA"].map(String::from)].into_iter().chain(rows).collect();
     print(json, as_json, || if runs.is_empty() { "There are no runs.".into() } else { report::table(&rows).join("\n") })
 }
 
@@ -102,8 +112,9 @@ pub(super) async fn cancel(Target { run, json, bus }: Target) -> Result<Exit, Fa
     show(&status?, json, &bus)
 }
 
-fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failure> {
-    let resume = report::resume_command(&status.summary, bus).filter(|_| !status.live);
+pub(super) fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failure> {
+    let resume =
+        report::resume_command(&status.summary, bus).filter(|_| !status.live || !status.summary.questions.is_empty());
     let as_text = || {
         format!(
             "{}\n{}",

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use callboard::{Message, Replay, RunId, Spend, Status, Summary, Usd};
+use callboard::{Message, Question, Replay, RunId, Spend, Status, Summary, Usd};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -29,6 +29,14 @@ pub(super) fn message(message: &Message, out: &mut Vec<u8>) -> io::Result<()> {
 
 pub(super) fn notice(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
     line("notice", json!({ "text": text }), out)
+}
+
+pub(super) fn question(question: &Question, out: &mut Vec<u8>) -> io::Result<()> {
+    line("question", asked(question), out)
+}
+
+fn asked(question: &Question) -> Value {
+    json!({ "role": question.role, "action": question.action, "content": question.content, "editable": question.editable })
 }
 
 pub(super) fn finished(summary: &Summary, resume: Option<&str>, out: &mut Vec<u8>) -> io::Result<()> {
@@ -77,6 +85,8 @@ fn standing(summary: &Summary) -> Value {
         "waiting": summary.waiting,
         "out": folder(summary),
         "files": summary.files,
+        "diff": summary.diff,
+        "questions": summary.questions.iter().map(asked).collect::<Value>(),
         "spend": spend_by.collect::<Value>(),
     });
     with(with(json!({ "reason": summary.reason, "rounds": summary.rounds }), spend(&summary.spend)), rest)

@@ -1,15 +1,15 @@
 //! `run`, `resume` and `fork`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callboard::{Error, Host, Options, Run, RunRef, Team};
 
 use super::{
-    Exit, Failure,
+    Exit, Failure, approval,
     args::{Running, Start},
     follow::follow,
     screen,
-    setup::{self, Chosen},
+    setup::Chosen,
     signals::Signals,
 };
 
@@ -18,6 +18,8 @@ impl Running {
         Options {
             out: self.out.clone(),
             model: None,
+            project: None,
+            attended: self.wait || approval::someone_is_there(),
             budget: self.budget,
             rounds: self.rounds,
             unpriced_tokens: self.unpriced_tokens,
@@ -31,29 +33,28 @@ impl Start {
     }
 }
 
-pub(super) async fn run(idea: &str, team: &Path, start: &Start) -> Result<Exit, Failure> {
-    let (chosen, host) = (Chosen::load(team)?, setup::host(start.running.concurrency));
+pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, start: &Start) -> Result<Exit, Failure> {
+    let host = start.running.machine.host();
     if start.model.is_none() && start.running.bus.nats.is_none() {
         announce_fallback(&host, &chosen.team)?;
     }
     let starting = async {
         let runtime = start.running.bus.runtime(host, start.replicas).await?;
-        runtime.run(chosen.team.clone(), idea, start.options()).await
+        runtime.run(chosen.team.clone(), idea, Options { project, ..start.options() }).await
     };
-    carry_through(starting, Some(&chosen), &start.running).await
+    carry_through(starting, Some(chosen), &start.running).await
 }
 
 pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failure> {
-    let starting = async {
-        running.bus.runtime(setup::host(running.concurrency), None).await?.resume(run, running.options()).await
-    };
+    let starting =
+        async { running.bus.runtime(running.machine.host(), None).await?.resume(run, running.options()).await };
     carry_through(starting, None, running).await
 }
 
 pub(super) async fn fork(run: RunRef, round: u32, team: Option<&Path>, start: &Start) -> Result<Exit, Failure> {
     let chosen = team.map(Chosen::load).transpose()?;
     let starting = async {
-        let runtime = start.running.bus.runtime(setup::host(start.running.concurrency), start.replicas).await?;
+        let runtime = start.running.bus.runtime(start.running.machine.host(), start.replicas).await?;
         runtime.fork(run, round, chosen.as_ref().map(|chosen| chosen.team.clone()), start.options()).await
     };
     carry_through(starting, chosen.as_ref(), &start.running).await

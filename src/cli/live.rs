@@ -46,7 +46,13 @@ impl Live {
         }
     }
 
-    pub(super) fn redraw(&mut self) {
+    pub(super) fn redraw(&mut self, hidden: bool) {
+        if hidden {
+            if !self.lines.message().is_empty() {
+                self.lines.set_message("");
+            }
+            return;
+        }
         let (mut text, width) = (String::new(), usize::from(Term::stderr().size().1));
         let spinner = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'][self.began.elapsed().as_millis() as usize / 200 % 6];
         for (Activity { role, action, job, .. }, since) in self.busy.values().take(MOST_SHOWN) {
@@ -74,6 +80,8 @@ impl Live {
         };
         let totals = format!("round {} · {} · {} · {cost}", self.round, clock(self.began), report::tokens(&self.spend));
         self.lines.set_message(format!("{text}{}", style(totals).dim()));
+        // At the end of the line, an echoed ^C would wrap, and leave a stale line behind.
+        let _ = Term::stderr().write_str("\r");
     }
 }
 

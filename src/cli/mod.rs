@@ -1,5 +1,7 @@
 //! The commands. They read the runtime's events and hold no rules.
 
+mod answer;
+mod approval;
 mod args;
 mod follow;
 mod inspect;
@@ -35,7 +37,9 @@ impl From<Reason> for Exit {
             Reason::Idle | Reason::Rounds => Self::Done,
             Reason::Configuration => Self::Usage,
             Reason::Budget => Self::Budget,
-            Reason::Interrupted | Reason::Cancelled | Reason::Provider | Reason::Storage => Self::Paused,
+            Reason::Interrupted | Reason::Cancelled | Reason::Provider | Reason::Storage | Reason::Waiting => {
+                Self::Paused
+            }
             _ => Self::Failed,
         }
     }
@@ -59,11 +63,15 @@ pub(crate) fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
-        Command::Run { idea, team, start } => launch::run(&idea, &team, &start).await,
+        Command::Run { idea, team, project, approve, company, start } => {
+            launch::run(&idea, &setup::Chosen::staffed(&team, &company)?.approving(&approve), project, &start).await
+        }
+        Command::Answer { role, reply, target } => answer::answer(target, role.as_deref(), reply).await,
+        Command::Init { out, company, .. } => inspect::init(&out, &company),
         Command::Resume { run, running } => launch::resume(run, &running).await,
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
         Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
-        Command::Worker { roles, concurrency, grace, bus } => worker::serve(&roles, concurrency, grace, &bus).await,
+        Command::Worker { roles, machine, grace, bus } => worker::serve(&roles, &machine, grace, &bus).await,
         Command::Check { team } => inspect::check(&team),
         Command::History(target) => inspect::history(target).await,
         Command::Runs { json, bus } => inspect::runs(json, &bus).await,

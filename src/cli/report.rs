@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use callboard::{ALL, Message, Reason, Spend, Summary, Usd};
+use callboard::{ALL, Message, Question, Reason, Spend, Summary, Usd};
 use console::{Alignment, pad_str, style};
 use indicatif::HumanCount;
 
@@ -42,12 +42,21 @@ pub(super) fn message(message: &Message, most_lines: Option<usize>) -> String {
     }
 }
 
+pub(super) fn question(question: &Question) -> String {
+    format!(
+        "{} asks you to approve this result of {}:\n\n{}\n",
+        question.role,
+        question.action,
+        question.content.trim_end()
+    )
+}
+
 /// Why the run stopped, what it cost, where its files are, who still has news, and how to go on.
 pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> String {
     let rounds = count(summary.rounds.into(), "round");
     let headline = match summary.reason {
         None if live => format!("Running, with {rounds} complete."),
-        None => format!("Its process ended without a word, after {rounds}."),
+        None => format!("Its process was ended at once or crashed, after {rounds}."),
         Some(Reason::Idle) => format!("Finished after {rounds}: no role has news."),
         Some(Reason::Rounds) => format!("Stopped at the round limit, after {rounds}."),
         Some(Reason::Budget) => format!("Stopped by the budget, after {rounds}."),
@@ -57,6 +66,8 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
         Some(Reason::Configuration) => format!("Stopped after {rounds}: a model is not configured rightly."),
         Some(Reason::Storage) => format!("Stopped after {rounds}: the run could not be stored."),
         Some(Reason::TakenOver) => format!("Another process took the run over, after {rounds}."),
+        Some(Reason::Waiting) => format!("Stopped for your approval, after {rounds}."),
+        Some(_) if summary.detail.is_none() => format!("Failed after {rounds}."),
         Some(_) => format!("Failed in round {}.", summary.rounds + 1),
     };
     let mut lines: Vec<String> = summary.detail.iter().cloned().chain(spending(summary)).collect();
@@ -71,8 +82,23 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
     });
     lines.extend(summary.report.clone());
     lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
+    lines.extend(
+        summary
+            .questions
+            .iter()
+            .map(|question| format!("{} waits for approval of {}.", question.role, question.action)),
+    );
     lines.extend(resume.map(|command| format!("To go on: {command}")));
-    format!("{}\n{}", style(headline).bold(), inert(&lines.join("\n")))
+    if summary.reason == Some(Reason::Failed) && summary.detail.is_some() {
+        lines.push("A run keeps its team. After editing that, use `callboard fork` with --team instead.".into());
+    }
+    let diff = summary
+        .diff
+        .as_deref()
+        .filter(|diff| !diff.is_empty())
+        .map(|diff| format!("{}\n", inert(diff)))
+        .unwrap_or_default();
+    format!("{diff}{}\n{}", style(headline).bold(), inert(&lines.join("\n")))
 }
 
 fn spending(summary: &Summary) -> Vec<String> {
@@ -97,8 +123,10 @@ fn spending(summary: &Summary) -> Vec<String> {
         let sum = rest.iter().fold(Spend::default(), |sum, (.., spend)| sum + *spend);
         lines.push(format!("  and {} in {} more rows, which `callboard status --json` lists", cost(&sum), rest.len()));
     }
-    let unconfirmed =
-        format!("{} of that is unconfirmed: the worst case of calls whose usage has not been seen.", spend.unconfirmed);
+    let unconfirmed = format!(
+        "{} of that is unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
+        spend.unconfirmed
+    );
     lines.extend((spend.unconfirmed > Usd::ZERO).then_some(unconfirmed));
     lines
 }
@@ -113,7 +141,9 @@ pub(super) fn resume_command(summary: &Summary, bus: &Bus) -> Option<String> {
     };
     let more = match summary.reason {
         Some(Reason::Idle | Reason::TakenOver) => return None,
-        Some(Reason::Rounds) => {
+        _ if !summary.questions.is_empty() => vec!["--accept".into()],
+        Some(Reason::Failed) if summary.waiting.is_empty() => return None,
+        Some(Reason::Rounds | Reason::Failed) if summary.rounds >= limits.rounds => {
             vec!["--rounds".into(), limits.rounds.max(summary.rounds).max(1).saturating_mul(2).to_string()]
         }
         Some(Reason::Budget) if summary.short_of_tokens => {
@@ -123,7 +153,12 @@ pub(super) fn resume_command(summary: &Summary, bus: &Bus) -> Option<String> {
         _ => Vec::new(),
     };
     let run = summary.out.as_deref().filter(|_| flags.is_empty()).map_or_else(|| summary.run.to_string(), folder);
-    let words: Vec<String> = ["callboard".into(), "resume".into(), run].into_iter().chain(more).chain(flags).collect();
+    let words: Vec<String> =
+        ["callboard".into(), if summary.questions.is_empty() { "resume" } else { "answer" }.into(), run]
+            .into_iter()
+            .chain(more)
+            .chain(flags)
+            .collect();
     shlex::try_join(words.iter().map(String::as_str)).ok()
 }
 
@@ -161,7 +196,7 @@ fn list(items: &[impl std::fmt::Display]) -> String {
 }
 
 /// Relative where it is below the current folder, and never mistakable for a flag.
-fn folder(path: &Path) -> String {
+pub(super) fn folder(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     Path::new(".")
         .join(

@@ -1,19 +1,36 @@
 //! From flags and the environment to a host, a runtime and a team.
 
-use std::{fs::File, io::Read, num::NonZeroU32, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
-use callboard::{Error, Host, Nats, Problems, Runtime, Team, TeamFile, company};
+use callboard::{
+    Error, Host, Nats, Problems, Runtime, Team, TeamFile,
+    company::{self, Staffing},
+};
 
-use super::args::Bus;
+use super::args::{Bus, Company, Machine};
 
-pub(super) fn host(concurrency: Option<NonZeroU32>) -> Host {
-    let host = company::equip(Host::new());
-    #[cfg(feature = "local")]
-    let host = host.provider(
-        "local",
-        callboard::model::Local::new(Host::model_cache()).on_progress(super::live::first_use_progress()),
-    );
-    concurrency.into_iter().fold(host, Host::concurrency)
+impl Machine {
+    pub(super) fn host(&self) -> Host {
+        let mut host = company::equip(Host::new());
+        #[cfg(feature = "local")]
+        {
+            let local = callboard::model::Local::new(Host::model_cache());
+            host = host.provider("local", local.on_progress(super::live::first_use_progress()));
+        }
+        if self.allow_install {
+            host = host.allow_installs();
+        }
+        if self.no_sandbox {
+            host = host.without_sandbox();
+        }
+        self.concurrency.into_iter().fold(host, Host::concurrency)
+    }
+}
+
+impl Company {
+    pub(super) fn staffing(&self) -> Staffing {
+        Staffing { review: !self.no_review, tests: !self.no_tests, models: self.role_model.clone() }
+    }
 }
 
 impl Bus {
@@ -65,8 +82,22 @@ pub(super) struct Chosen {
 
 impl Chosen {
     pub(super) fn load(name: &Path) -> Result<Self, Error> {
+        Self::staffed(name, &Company::default())
+    }
+
+    pub(super) fn approving(self, actions: &[String]) -> Self {
+        Self { team: actions.iter().fold(self.team, |team, action| team.approve(action.trim())), ..self }
+    }
+
+    pub(super) fn staffed(name: &Path, company: &Company) -> Result<Self, Error> {
         if name == "company" && !name.is_file() {
-            return Ok(Self { team: company::team(), file: None });
+            return Ok(Self { team: company.staffing().team()?, file: None });
+        }
+        if company.staffing() != Staffing::default() {
+            return Err(Error::Usage(
+                "--no-review, --no-tests and --role-model are for the built-in company; edit the team file instead"
+                    .into(),
+            ));
         }
         let mut bytes = Vec::new();
         // One byte past the limit is enough to refuse a file by, however large it is.

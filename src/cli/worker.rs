@@ -1,19 +1,18 @@
 //! `worker`.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::time::Duration;
 
-use super::{Exit, Failure, args::Bus, setup, signals::Signals};
+use super::{
+    Exit, Failure,
+    args::{Bus, Machine},
+    signals::Signals,
+};
 
 const TIDY_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) async fn serve(
-    roles: &[String],
-    concurrency: Option<NonZeroU32>,
-    grace: u32,
-    bus: &Bus,
-) -> Result<Exit, Failure> {
+pub(super) async fn serve(roles: &[String], machine: &Machine, grace: u32, bus: &Bus) -> Result<Exit, Failure> {
     let mut signals = Signals::listen()?;
-    let worker = bus.runtime(setup::host(concurrency), None).await?.worker(roles.iter().map(String::as_str)).await?;
+    let worker = bus.runtime(machine.host(), None).await?.worker(roles.iter().map(String::as_str)).await?;
     tracing::info!("ready to serve {}", if roles.is_empty() { "every role".into() } else { roles.join(", ") });
     while tokio::time::timeout(TIDY_INTERVAL, signals.next()).await.is_err() {
         return_freed_memory();

@@ -1,46 +1,65 @@
-use serde_json::json;
+//! WriteCode: a job for each file, which starts when the files that it depends on exist.
+
+use serde_json::{Value, json};
 
 use super::{
-    design, prd,
+    design::{Design, SourceFile},
+    project::{Project, listings},
     size::Size,
-    tasks::{Plan, Task},
 };
 use crate::{ActionError, Answer, Context, Job};
 
-pub(super) const FILE_JOB: &str = "company.file";
+pub(super) const JOB: &str = "company.code.file";
 
-pub(super) fn jobs(tasks: &[Task]) -> Result<Vec<Job>, ActionError> {
-    let job = |task: &Task| {
-        Ok(Job::new(FILE_JOB, task.path.as_str(), task)?.after(task.depends_on.iter().map(String::as_str)))
+fn jobs(design: &Design) -> Result<Vec<Job>, ActionError> {
+    let job = |file: &SourceFile| {
+        let unwritten = file.depends_on.iter().map(String::as_str).filter(|path| design.file(path).is_some());
+        Ok(Job::new(JOB, file.path.as_str(), file)?.after(unwritten))
     };
-    tasks.iter().map(job).collect()
+    design.files.iter().map(job).collect()
+}
+
+pub(super) fn check_order(design: &Design) -> Result<(), String> {
+    Job::check(&jobs(design).map_err(|error| error.to_string())?)
 }
 
 pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
-    let plan: Plan = context.latest("WriteTasks")?;
-    let lines: Vec<usize> = context.jobs(jobs(&plan.tasks)?).await?;
-    let files: Vec<_> =
-        plan.tasks.iter().zip(lines).map(|(task, lines)| json!({ "path": task.path, "lines": lines })).collect();
-    context.report(format!(
-        "The code has not been run or tested. Read it first; the design says to start it with: {}",
-        plan.run_command
-    ));
-    let list = "{% for file in files %}{{ file.path }}: {{ file.lines }} lines\n{% endfor %}";
-    let written = json!({ "files": files });
-    Answer::text(context.render(list, &written)?).data(&written)
+    let project = Project::of(&context)?;
+    let written: Vec<String> = context.jobs(jobs(&project.design)?).await?;
+    if !project.tests {
+        context.report(format!(
+            "The code has not been run or tested. The design says to start it with: {}",
+            project.design.commands.run
+        ));
+    }
+    project.hand_on(written.join("\n"))
 }
 
-/// Writes one file, and gives its number of lines.
-pub(super) async fn write_file(context: Context, task: Task) -> Result<usize, ActionError> {
-    let size = Size::of(&context)?;
-    let mut dependencies = Vec::new();
-    for path in &task.depends_on {
-        dependencies.push(json!({ "path": path, "code": context.read(path).await? }));
-    }
-    let (prd, design) = (context.read(prd::PATH).await?, context.read(design::PATH).await?);
-    let prompt = context
-        .prompt(&json!({ "size": size, "task": task, "prd": prd, "design": design, "dependencies": dependencies }))?;
-    let code = size.cap(context.ask(prompt), 1_200).code(&task.path).await?;
-    context.write(&task.path, code.as_str())?;
-    Ok(code.lines().count())
+/// What anyone who works on `file` is shown: its part of the design, its task, its text so far, what it depends
+/// on and, in a repair, its tests.
+pub(super) async fn view(context: &Context, project: &Project, file: &SourceFile) -> Result<Value, ActionError> {
+    let covering = project
+        .design
+        .tests
+        .iter()
+        .filter(|test| test.covers.contains(&file.path) && !project.testing.blamed.is_empty());
+    Ok(
+        json!({ "tests": listings(context, &covering.map(|test| test.path.clone()).collect::<Vec<_>>()).await?, "file": file,
+            "task": project.tasks.iter().find(|task| task.path == file.path),
+            "current": context.read(&file.path).await?,
+            "dependencies": listings(context, &file.depends_on).await?,
+        }),
+    )
+}
+
+pub(super) async fn write_file(context: Context, file: SourceFile) -> Result<String, ActionError> {
+    let project = Project::of(&context)?;
+    let prompt = project.prompt(&context, view(&context, &project, &file).await?)?;
+    save(&context, &file.path, &Size::ask_for_file(&context, &project, prompt)?.code(&file.path).await?)
+}
+
+/// Writes a file, and gives a line that says so.
+pub(super) fn save(context: &Context, path: &str, code: &str) -> Result<String, ActionError> {
+    context.write(path, code)?;
+    Ok(format!("{path}: {} lines", code.lines().count()))
 }

@@ -1,58 +1,124 @@
+//! WriteDesign.
+
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{prd, publish, size::Size, tasks};
+use super::{
+    code, documents,
+    project::{Project, listings},
+    size::Size,
+    sketch,
+};
 use crate::{ActionError, Answer, Context, schema_for};
 
-pub(super) const PATH: &str = "docs/design.md";
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Design {
-    #[schemars(length(min = 1))]
-    language: String,
-    #[schemars(length(min = 4))]
-    approach: String,
+    pub(super) language: String,
+    pub(super) approach: String,
     #[schemars(length(min = 1))]
     pub(super) files: Vec<SourceFile>,
-    #[schemars(length(min = 1))]
-    pub(super) run_command: String,
+    pub(super) tests: Vec<TestFile>,
+    pub(super) calls: Vec<Call>,
+    pub(super) commands: Commands,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SourceFile {
     pub(super) path: String,
-    #[schemars(length(min = 4))]
-    purpose: String,
-    /// The exact signatures that other files may use.
-    interface: Vec<String>,
+    pub(super) purpose: String,
+    pub(super) interface: Vec<String>,
+    pub(super) depends_on: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TestFile {
+    pub(super) path: String,
+    pub(super) purpose: String,
+    pub(super) covers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Call {
+    pub(super) from: String,
+    pub(super) to: String,
+    pub(super) call: String,
+}
+
+/// Shell commands. One that is empty is not needed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Commands {
+    #[serde(default)]
+    pub(super) setup: String,
+    #[serde(default)]
+    pub(super) setup_reads: Vec<String>,
+    #[serde(default)]
+    pub(super) build: String,
+    pub(super) test: String,
+    pub(super) run: String,
+}
+
+impl Design {
+    pub(super) fn file(&self, path: &str) -> Option<&SourceFile> {
+        self.files.iter().find(|file| file.path == path)
+    }
+
+    pub(super) fn test(&self, path: &str) -> Option<&TestFile> {
+        self.tests.iter().find(|test| test.path == path)
+    }
+
+    /// The design with its paths in one spelling, or why it cannot be built.
+    fn checked(mut self, project: &Project, existing: &[String]) -> Result<Self, String> {
+        let mut taken: HashSet<String> =
+            documents::ALL.iter().filter(|_| !project.exists()).map(|document| document.path.into()).collect();
+        for path in
+            self.files.iter_mut().map(|file| &mut file.path).chain(self.tests.iter_mut().map(|test| &mut test.path))
+        {
+            *path = Context::check_path(path)?;
+            if !taken.insert(path.to_lowercase()) {
+                return Err(format!("the path {path} is taken already"));
+            }
+        }
+        let planned: HashSet<String> = self.files.iter().map(|file| file.path.clone()).collect();
+        for path in self
+            .files
+            .iter_mut()
+            .flat_map(|file| &mut file.depends_on)
+            .chain(self.tests.iter_mut().flat_map(|test| &mut test.covers))
+        {
+            *path = Context::check_path(path)?;
+            if !planned.contains(path) && existing.binary_search(path).is_err() {
+                return Err(format!("{path} is depended on or covered, and is not one of the files"));
+            }
+        }
+        if project.tests && (self.tests.is_empty() || self.commands.test.trim().is_empty()) {
+            return Err("it needs at least one test file, and a command that runs the tests".into());
+        }
+        code::check_order(&self).map(|()| self)
+    }
 }
 
 pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
-    let size = Size::of(&context)?;
-    let bounds = [
-        ("/properties/language", "enum", json!(["Python", "JavaScript", "Rust", "Go", "C", "Bash"])),
-        ("/properties/approach", "pattern", json!(r#"^The program [^"\\]+$"#)),
-        ("/properties/files", "maxItems", json!(1)),
-        ("/properties/files/items/properties/path", "pattern", json!(r"^[a-z][a-z0-9_]{0,24}\.(py|js|rs|go|c|sh)$")),
-        ("/properties/files/items/properties/interface", "maxItems", json!(0)),
-    ];
-    let ask = size.cap(context.ask(context.prompt(&json!({ "size": size }))?), 400);
-    let design = ask.json_where(size.tighten(schema_for::<Design>(), bounds), with_sound_paths).await?;
-    publish(&context, PATH, include_str!("design.md.jinja"), &design)
-}
-
-fn with_sound_paths(mut design: Design) -> Result<Design, String> {
-    let mut taken: HashSet<String> = [prd::PATH, PATH, tasks::PATH].map(String::from).into();
-    for file in &mut design.files {
-        file.path = Context::check_path(&file.path)?;
-        if !taken.insert(file.path.to_lowercase()) {
-            return Err(format!("the path {} is taken already", file.path));
-        }
+    let mut project = Project::of(&context)?;
+    let prompt = project.prompt(&context, json!({ "files": listings(&context, &project.relevant).await? }))?;
+    project.design = if Size::of(&context)? == Size::Small && !project.exists() {
+        sketch::design(context.ask(prompt)).await?
+    } else {
+        let existing = if project.exists() { context.files().await? } else { Vec::new() };
+        context
+            .ask(prompt)
+            .json_where(schema_for::<Design>(), |design: Design| design.checked(&project, &existing))
+            .await?
+    };
+    if !project.tests {
+        project.design.tests.clear();
     }
-    Ok(design)
+    documents::publish(&context, documents::DESIGN, &project)
 }

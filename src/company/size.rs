@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{project::Project, repair::Owns};
 use crate::{ActionError, Ask, Context, ModelName};
 
 /// The most parameters, in billions, that a small model has.
@@ -16,10 +17,23 @@ pub(super) enum Size {
     Large,
 }
 
+/// The end of a pattern for one sentence. Without a bound, a small model does not find the end of a string.
+pub(super) const SENTENCE: &str = r#"[^."\\]{4,200}\.$"#;
+
+/// What an action's `with` may hold.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Settings {
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Settings {
     size: Option<Size>,
+    pub(super) tests: bool,
+    pub(super) repairs: u32,
+    pub(super) owns: Owns,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { size: None, tests: true, repairs: 8, owns: Owns::Code }
+    }
 }
 
 impl Size {
@@ -32,6 +46,17 @@ impl Size {
     /// Ends a small model's answer where it can only be repeating itself.
     pub(super) fn cap(self, ask: Ask<'_>, tokens: u32) -> Ask<'_> {
         if self == Self::Small { ask.max_tokens(tokens) } else { ask }
+    }
+
+    /// A question whose answer is a file. A small model repairs by writing afresh, so then it is made to vary.
+    pub(super) fn ask_for_file<'a>(
+        context: &'a Context,
+        project: &Project,
+        prompt: String,
+    ) -> Result<Ask<'a>, ActionError> {
+        let size = Self::of(context)?;
+        let ask = size.cap(context.ask(prompt), 700);
+        Ok(if size == Self::Small && !project.testing.blamed.is_empty() { ask.temperature(0.7) } else { ask })
     }
 
     /// For a small model, sets a keyword at each of some places in `schema`, given as JSON pointers.

@@ -1,11 +1,17 @@
+//! WriteTasks.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{code, design::Design, publish, size::Size};
-use crate::{ActionError, Answer, Context, Job, schema_for};
-
-pub(super) const PATH: &str = "docs/tasks.md";
+use super::{
+    code,
+    design::Design,
+    documents,
+    project::Project,
+    size::{SENTENCE, Size},
+};
+use crate::{ActionError, Answer, Context, schema_for};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -13,46 +19,50 @@ struct Tasks {
     tasks: Vec<Task>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Task {
     pub(super) path: String,
-    #[schemars(length(min = 4))]
     instructions: String,
-    pub(super) depends_on: Vec<String>,
-}
-
-/// What the engineer is handed.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub(super) tasks: Vec<Task>,
-    pub(super) run_command: String,
+    /// Files to read first that the design does not name.
+    also_needs: Vec<String>,
 }
 
 pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
-    let (size, design) = (Size::of(&context)?, context.latest::<Design>("WriteDesign")?);
-    let paths: Vec<&str> = design.files.iter().map(|file| file.path.as_str()).collect();
+    let (size, mut project) = (Size::of(&context)?, Project::of(&context)?);
+    let paths: Vec<&str> = project.design.files.iter().map(|file| file.path.as_str()).collect();
     let bounds = [
         ("/properties/tasks", "minItems", json!(paths.len())),
         ("/properties/tasks", "maxItems", json!(paths.len())),
         ("/properties/tasks/items/properties/path", "enum", json!(paths)),
-        ("/properties/tasks/items/properties/depends_on", "maxItems", json!(paths.len().saturating_sub(1))),
+        ("/properties/tasks/items/properties/instructions", "pattern", json!(format!("^Write {SENTENCE}"))),
+        ("/properties/tasks/items/properties/also_needs", "maxItems", json!(0)),
     ];
-    let ask = context.ask(context.prompt(&json!({ "size": size, "paths": paths }))?);
-    let ask = size.cap(ask, 300 * u32::try_from(paths.len())?);
-    let tasks =
-        ask.json_where(size.tighten(schema_for::<Tasks>(), bounds), |Tasks { tasks }| covering(tasks, &paths)).await?;
-    publish(&context, PATH, include_str!("tasks.md.jinja"), &Plan { tasks, run_command: design.run_command })
+    let design = documents::render(&context, documents::DESIGN, &project)?;
+    let ask = size.cap(
+        context.ask(project.prompt(&context, json!({ "paths": paths, "design": design }))?),
+        200 * u32::try_from(paths.len())?,
+    );
+    let schema = size.tighten(schema_for::<Tasks>(), bounds);
+    (project.design, project.tasks) =
+        ask.json_where(schema, |Tasks { tasks }| Ok((ordered(&project.design, &tasks)?, tasks))).await?;
+    documents::publish(&context, documents::TASKS, &project)
 }
 
-/// One task for each of `paths`, in an order that can be followed.
-fn covering(tasks: Vec<Task>, paths: &[&str]) -> Result<Vec<Task>, String> {
-    if let Some(stray) = tasks.iter().find(|task| !paths.contains(&task.path.as_str())) {
-        return Err(format!("{} is not one of the design's files", stray.path));
+/// The design with the tasks' further dependencies, if there is one task for each file and they can all be done.
+fn ordered(design: &Design, tasks: &[Task]) -> Result<Design, String> {
+    let mut named = tasks.iter().flat_map(|task| task.also_needs.iter().chain([&task.path]));
+    if let Some(stray) = named.find(|path| design.file(path).is_none()) {
+        return Err(format!("{stray} is not one of the design's files"));
     }
-    if let Some(path) = paths.iter().find(|path| tasks.iter().filter(|task| task.path == **path).count() != 1) {
-        return Err(format!("{path} needs exactly one task"));
+    let mut design = design.clone();
+    for file in &mut design.files {
+        let [task] = tasks.iter().filter(|task| task.path == file.path).collect::<Vec<_>>()[..] else {
+            return Err(format!("{} needs exactly one task", file.path));
+        };
+        let further: Vec<String> =
+            task.also_needs.iter().filter(|path| !file.depends_on.contains(path)).cloned().collect();
+        file.depends_on.extend(further);
     }
-    Job::check(&code::jobs(&tasks).map_err(|error| error.to_string())?)?;
-    Ok(tasks)
+    code::check_order(&design).map(|()| design)
 }

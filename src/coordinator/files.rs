@@ -12,7 +12,9 @@ use crate::{
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     blobs: HashMap<Digest, Bytes>,
-    manifest: BTreeMap<FilePath, Digest>,
+    pub(super) manifest: BTreeMap<FilePath, Digest>,
+    /// The project that the run began with.
+    imported: BTreeMap<FilePath, Digest>,
     /// With the role that wrote each.
     staged: BTreeMap<FilePath, (Name, Digest)>,
 }
@@ -20,6 +22,34 @@ pub(crate) struct Files {
 impl Files {
     pub(super) fn store(&mut self, writes: &Writes) {
         self.blobs.extend(writes.blobs.iter().map(|(digest, content)| (*digest, content.clone())));
+    }
+
+    pub(super) fn import(&mut self, project: &Writes) {
+        self.store(project);
+        (self.manifest, self.imported) = (project.paths.clone(), project.paths.clone());
+    }
+
+    /// The version of `path` that the run began with.
+    pub(crate) fn original(&self, path: &FilePath) -> Option<Digest> {
+        self.imported.get(path).copied()
+    }
+
+    pub(crate) fn is_a_project(&self) -> bool {
+        !self.imported.is_empty()
+    }
+
+    pub(super) fn diff(&self) -> Option<String> {
+        let text =
+            |content: Option<&Bytes>| String::from_utf8_lossy(content.map_or(&[], |content| content)).into_owned();
+        let of_file = |(path, content): (&FilePath, &Bytes)| {
+            let original = self.imported.get(path).and_then(|digest| self.content(digest));
+            let from = if original.is_some() { format!("a/{path}") } else { "/dev/null".into() };
+            similar::TextDiff::from_lines(&text(original), &text(Some(content)))
+                .unified_diff()
+                .header(&from, &format!("b/{path}"))
+                .to_string()
+        };
+        self.is_a_project().then(|| self.committed().map(of_file).collect())
     }
 
     pub(super) fn stage(&mut self, role: &Name, writes: &Writes) {
@@ -46,7 +76,7 @@ impl Files {
         })
     }
 
-    pub(crate) fn content(&self, digest: &Digest) -> Option<&Bytes> {
+    pub(super) fn content(&self, digest: &Digest) -> Option<&Bytes> {
         self.blobs.get(digest)
     }
 
@@ -54,8 +84,13 @@ impl Files {
         self.manifest.get(path).copied()
     }
 
-    pub(crate) fn committed(&self) -> impl Iterator<Item = (&FilePath, &Bytes)> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&FilePath, &Bytes)> {
         self.manifest.iter().filter_map(|(path, digest)| Some((path, self.content(digest)?)))
+    }
+
+    /// The files that the run has made or changed.
+    pub(crate) fn committed(&self) -> impl Iterator<Item = (&FilePath, &Bytes)> {
+        self.all().filter(|(path, _)| self.imported.get(*path) != self.manifest.get(*path))
     }
 
     pub(super) fn staged(&self) -> impl Iterator<Item = (&FilePath, &Bytes)> {

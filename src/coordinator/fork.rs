@@ -45,8 +45,13 @@ impl Inheritance {
                     result: Arc::new(TurnResult { files, ..(**result).clone() }),
                 });
             }
-            Record::RoundClosed if state.round < self.round => self.kept.push(Record::RoundClosed),
-            Record::RoundClosed => self.gather(state),
+
+            Record::RoundClosed => {
+                self.gather(state);
+                self.kept.extend((state.round < self.round).then_some(Record::RoundClosed));
+            }
+            Record::Kept { origin, value } => self.steps.push((*origin, value.clone())),
+            Record::Imported(_) => self.kept.push(record.clone()),
             _ => {}
         }
     }
@@ -54,10 +59,17 @@ impl Inheritance {
     /// Takes the old run's last state.
     pub(crate) fn into_records(mut self, state: &State) -> Vec<Record> {
         self.gather(state);
+        // What the old run inherited and never used belongs to no round of its own, so it is always on offer.
+        let behind_kept_round = self.steps.iter().map(|(origin, _)| origin.round < self.round).collect::<Vec<_>>();
         self.steps.extend(state.inherited.iter().map(|(origin, value)| (*origin, value.clone())));
-        let steps = (0..)
-            .zip(self.steps)
-            .map(|(serial, (origin, value))| Record::Inherited { origin: Origin { serial, ..origin }, value });
+        let steps = self.steps.into_iter().enumerate().map(|(serial, (origin, value))| {
+            let origin = Origin { serial: serial as u64, ..origin };
+            if behind_kept_round.get(serial) == Some(&true) {
+                Record::Kept { origin, value }
+            } else {
+                Record::Inherited { origin, value }
+            }
+        });
         self.kept.into_iter().chain(steps).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Coordinator;
+use super::{Coordinator, roster::Wait};
 use crate::protocol::{Graph, JobId, JobResult, Lease, Record, Response, StepKey, Ticket, WorkId};
 
 /// How far a graph has come in this epoch.
@@ -56,7 +56,7 @@ impl Coordinator {
             return Some(self.results(number));
         }
         progress.waiter = Some((lease, ticket));
-        self.roster.set_awaiting(lease, number, true);
+        self.roster.set_awaiting(lease, Wait::Jobs(number), true);
         None
     }
 
@@ -90,7 +90,7 @@ impl Coordinator {
         let Some(progress) = self.graphs.get_mut(&job.graph) else { return };
         progress.active -= 1;
         if let Some((lease, ticket)) = progress.waiter.take_if(|_| progress.active == 0) {
-            self.roster.set_awaiting(lease, job.graph, false);
+            self.roster.set_awaiting(lease, Wait::Jobs(job.graph), false);
             self.respond(ticket, self.results(job.graph));
         }
     }

@@ -7,6 +7,7 @@ mod fork;
 mod graph;
 mod jobs;
 mod orders;
+mod questions;
 mod roster;
 mod rounds;
 mod state;
@@ -23,10 +24,10 @@ pub(crate) use state::State;
 use self::{jobs::Progress, roster::Roster, steps::Claim};
 use crate::{
     budget,
-    event::{Event, Summary},
+    event::{Event, QuestionId, Summary},
     protocol::{
-        Ending, FilePath, FromWorker, Lease, Mail, Millis, Pulse, Reason, Record, Request, Response, StepKey, Ticket,
-        ToWorker, WorkId, WorkerId,
+        Decision, Ending, FilePath, FromWorker, Lease, Mail, Millis, Pulse, Reason, Record, Request, Response, StepKey,
+        Ticket, ToWorker, WorkId, WorkerId,
     },
     team::Seat,
 };
@@ -42,6 +43,7 @@ pub(crate) enum Input {
     /// A pulse of this run was heard on the bus: this coordinator's own, or that of one which took over.
     Pulse(Pulse),
     Stop(Ending),
+    Decide(QuestionId, Decision),
 }
 
 /// Effects must be carried out in order, and none before the records that precede it are in the journal.
@@ -52,8 +54,8 @@ pub(crate) enum Effect {
     Mail(Mail),
     Pulse(Pulse),
     Event(Event),
-    /// Files that a round has committed.
-    Files(Vec<(FilePath, Bytes)>),
+    /// Files that a round has committed, and the actions that wrote them.
+    Files(Vec<(FilePath, Bytes)>, String),
     /// The last effect.
     Finish(Box<Summary>),
 }
@@ -65,6 +67,8 @@ pub(crate) struct Mode {
     pub(crate) distributed: bool,
     /// A step that is not inherited ends the run instead of being taken.
     pub(crate) replay: bool,
+    /// Someone is there to answer questions, so the run stays up for them.
+    pub(crate) attended: bool,
 }
 
 #[derive(Debug)]
@@ -94,6 +98,8 @@ pub(crate) struct Coordinator {
     committed: Vec<Option<Lease>>,
     /// By number, the graphs that have been started in this epoch.
     graphs: HashMap<u32, Progress>,
+    /// The turns that wait for a person.
+    askers: BTreeMap<WorkId, (Lease, Ticket)>,
     /// Steps that wait for money, oldest first.
     claims: VecDeque<Claim>,
     /// The latest attempt at each step of the open round.
@@ -119,6 +125,7 @@ impl Coordinator {
             committed: vec![None; seats],
             graphs: HashMap::new(),
             claims: VecDeque::new(),
+            askers: BTreeMap::new(),
             attempts: HashMap::new(),
             echo: now,
             unserved: (BTreeSet::new(), false),
@@ -147,6 +154,7 @@ impl Coordinator {
             // A deposed coordinator that has not noticed yet.
             Input::Pulse(_) => {}
             Input::Stop(ending) => self.stop(ending),
+            Input::Decide(question, decision) => self.decide(question, decision),
         }
         self.admit_claims(pacer);
         self.advance();
@@ -209,6 +217,8 @@ impl Coordinator {
             }
             (Request::Submit { key, graph, .. }, Some(work)) => Some(self.submit(work, key, graph)),
             (Request::Await { lease, graph }, Some(_)) => self.await_graph(lease, ticket, graph),
+            (Request::List { .. }, Some(work)) => Some(Response::Files(self.list(work))),
+            (Request::Ask { lease, key, proposal }, Some(work)) => self.ask(lease, ticket, work, key, proposal),
             (Request::Read { path, digest, .. }, Some(work)) => Some(self.read(work, &path, digest)),
         }
     }

@@ -1,6 +1,6 @@
 //! Handing out work, taking it back, and telling a replica what it lacks in order to do it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Coordinator, Phase, roster::Assignment};
 use crate::{
@@ -45,7 +45,13 @@ impl Coordinator {
             Some(Prior { id: state.job(index).id.clone(), output: state.outputs[index as usize].clone()? })
         };
         let after = spec.after.iter().filter_map(prior).collect();
-        JobOrder { action: state.graph.action, has_earlier: !state.graph.earlier.is_empty(), spec, after }
+        JobOrder {
+            action: state.graph.action,
+            has_earlier: !state.graph.earlier.is_empty(),
+            spec,
+            after,
+            feedback: state.graph.feedback.clone(),
+        }
     }
 
     pub(super) fn show_busy(&mut self, work: WorkId, action: Option<Name>) {
@@ -100,6 +106,16 @@ impl Coordinator {
         let graph = recall.graph.and_then(|graph| self.state.graphs.get(graph as usize)).filter(|_| last);
         let earlier = graph.map(|state| state.graph.earlier.clone());
         Response::Recalled(Recalled { history, news: last.then(|| memory.news.clone()), earlier })
+    }
+
+    /// Every file that `work` could [read](Self::read).
+    pub(super) fn list(&self, work: WorkId) -> BTreeMap<FilePath, Digest> {
+        let Some(job) = work.job else { return self.state.files.manifest.clone() };
+        let graph = &self.state.graphs[job.graph as usize];
+        let paths = graph.written().into_keys().chain(graph.graph.files.paths.keys().cloned());
+        let mut files = self.list(graph.owner);
+        files.extend(paths.filter_map(|path| graph.seen_by(job.index, &path).map(|digest| (path, digest))));
+        files
     }
 
     /// Work sees the files of the jobs that it comes after, then those of what submitted it, then the round's opening.

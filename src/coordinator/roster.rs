@@ -44,6 +44,13 @@ impl Member {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Wait {
+    Jobs(u32),
+    Person,
+    RateLimit,
+}
+
 #[derive(Debug)]
 pub(super) struct Assignment {
     pub(super) work: WorkId,
@@ -52,8 +59,8 @@ pub(super) struct Assignment {
     pub(super) sent: Millis,
     /// The requests to begin a step that were granted or wait for money, so that a repeat reserves nothing.
     pub(super) claims: BTreeSet<u64>,
-    /// The graphs that it waits for. While there are any, it holds no slot.
-    awaiting: BTreeSet<u32>,
+    /// What it waits for. While there is anything, it holds no slot.
+    awaiting: BTreeSet<Wait>,
 }
 
 impl Assignment {
@@ -219,14 +226,14 @@ impl Roster {
         Some(assignment)
     }
 
-    /// Notes that `lease` has begun or ceased to wait for `graph`.
-    pub(super) fn set_awaiting(&mut self, lease: Lease, graph: u32, awaiting: bool) {
+    /// Notes that `lease` has begun or ceased to wait.
+    pub(super) fn set_awaiting(&mut self, lease: Lease, wait: Wait, awaiting: bool) {
         let Some(assignment) = self.leases.get_mut(&lease) else { return };
         let was_parked = assignment.is_parked();
         if awaiting {
-            assignment.awaiting.insert(graph);
+            assignment.awaiting.insert(wait);
         } else {
-            assignment.awaiting.remove(&graph);
+            assignment.awaiting.remove(&wait);
         }
         match (self.members.get_mut(&assignment.worker), was_parked, assignment.is_parked()) {
             (Some(member), false, true) => (member.load, member.isolated) = (member.load - 1, false),

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::{Coordinator, Effect, Phase, roster::Assignment};
 use crate::{
     event::Event,
-    protocol::{Ending, Lease, Millis, Outcome, Reason, Record, StepKey, TurnResult, WorkId},
+    protocol::{Ending, Lease, Millis, Outcome, Reason, Record, StepKey, StepValue, TurnResult, WorkId},
 };
 
 /// How long a stopping run waits for work whose last step has just settled to report.
@@ -24,6 +26,7 @@ impl Coordinator {
             self.open_round();
         }
         self.dispatch();
+        self.stop_if_only_waiting();
         if matches!(self.phase, Phase::Stopping { .. }) {
             self.end_when_quiet();
         }
@@ -36,7 +39,11 @@ impl Coordinator {
     pub(super) fn open_round(&mut self) {
         if !self.round_is_due() {
             // This replaces any other reason to stop: nothing is left to resume.
-            let reason = if self.state.awake.is_empty() { Reason::Idle } else { Reason::Rounds };
+            let reason = match &self.state.report {
+                Some(report) if report.failing => Reason::Failed,
+                _ if self.state.awake.is_empty() => Reason::Idle,
+                _ => Reason::Rounds,
+            };
             self.phase = Phase::Stopping { ending: reason.into(), quiet_since: None };
             return;
         }
@@ -49,12 +56,18 @@ impl Coordinator {
 
     fn close_round(&mut self) {
         let files: Vec<_> = self.state.files.staged().map(|(path, content)| (path.clone(), content.clone())).collect();
+        let writers =
+            self.state.turns.values().filter(|turn| !turn.files.is_empty()).filter_map(|turn| turn.answers.last());
+        let stage =
+            writers.map(|answer| &*answer.cause_by).collect::<IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ");
+        let round = self.state.round;
         self.append(Record::RoundClosed);
-        self.effects.extend((!files.is_empty()).then_some(Effect::Files(files)));
+        self.effects.extend((!files.is_empty()).then(|| Effect::Files(files, format!("Round {round}: {stage}"))));
         self.effects.extend(self.state.mail.iter().cloned().map(Effect::Mail));
         self.roster.clear();
         self.graphs.clear();
         self.attempts.clear();
+        self.askers.clear();
     }
 
     pub(super) fn accept(&mut self, lease: Lease, outcome: Outcome) {
@@ -83,10 +96,11 @@ impl Coordinator {
         self.turns_left -= 1;
     }
 
-    /// Fails `work` for its result as a whole, so that none of its steps is used again.
+    /// Fails `work` for its result as a whole, so that none of the model's answers in it is used again.
     pub(super) fn fail_afresh(&mut self, work: WorkId, error: String) {
-        let mut steps: Vec<StepKey> =
-            self.state.steps.keys().filter(|step| step.0 == work).map(|step| step.1).collect();
+        let answers =
+            self.state.steps.iter().filter(|(step, value)| step.0 == work && matches!(value, StepValue::Reply(_)));
+        let mut steps: Vec<StepKey> = answers.map(|(step, _)| step.1).collect();
         steps.sort_unstable();
         self.fail(work, error, steps);
     }

@@ -8,9 +8,12 @@ use std::{
 use super::{files::Files, graph::GraphState};
 use crate::{
     budget::{Ledger, Limits},
-    event::Summary,
+    event::{Question, QuestionId, Summary},
     message::{Message, Name},
-    protocol::{Charter, Ending, Mail, Origin, Record, Reservation, StepKey, StepValue, Ticket, TurnResult, WorkId},
+    protocol::{
+        Charter, Ending, Mail, Origin, Proposal, Record, Report, Reservation, StepKey, StepValue, Ticket, TurnResult,
+        WorkId,
+    },
     team::{Role, Seat, Wiring},
 };
 
@@ -27,7 +30,7 @@ pub(crate) struct State {
     pub(crate) charter: Arc<Charter>,
     pub(crate) limits: Limits,
     /// How often the run has been resumed.
-    pub(super) epoch: u32,
+    pub(crate) epoch: u32,
     /// The round that is open.
     pub(crate) round: u32,
     pub(crate) files: Files,
@@ -48,7 +51,9 @@ pub(crate) struct State {
     pub(super) unsettled: BTreeMap<Ticket, Reservation>,
     pub(super) inherited: BTreeMap<Origin, StepValue>,
     reused: u64,
-    report: Option<String>,
+    pub(super) report: Option<Report>,
+    /// By the turn that asks.
+    pub(super) questions: BTreeMap<WorkId, (StepKey, Proposal)>,
     pub(crate) ending: Option<Ending>,
 }
 
@@ -76,6 +81,7 @@ impl State {
             inherited: BTreeMap::new(),
             reused: 0,
             report: None,
+            questions: BTreeMap::new(),
             ending: None,
         };
         state.publish(None, &Arc::new(Message::idea(charter.idea.clone())));
@@ -84,7 +90,7 @@ impl State {
 
     pub(crate) fn apply(&mut self, record: &Record) {
         match record {
-            Record::Started { .. } => {}
+            Record::Started { .. } | Record::Kept { .. } => {}
             Record::Resumed { limits } => (self.epoch, self.limits, self.ending) = (self.epoch + 1, *limits, None),
             Record::Reserved(reservation) => {
                 if let Some(account) = self.account(reservation) {
@@ -100,6 +106,12 @@ impl State {
                 if let Some(value) = value {
                     self.steps.insert((reservation.work, reservation.key), value.clone());
                 }
+            }
+            Record::Imported(project) => self.files.import(project),
+            Record::Asked { work, key, proposal } => drop(self.questions.insert(*work, (*key, proposal.clone()))),
+            Record::Decided { work, key, decision } => {
+                self.questions.remove(work);
+                self.steps.insert((*work, *key), StepValue::Decision(decision.clone()));
             }
             Record::Inherited { origin, value } => drop(self.inherited.insert(*origin, value.clone())),
             Record::Reused { work, key, origin } => {
@@ -146,6 +158,7 @@ impl State {
         }
         self.files.commit();
         self.steps.clear();
+        self.questions.clear();
         self.graphs.clear();
         self.graph_numbers.clear();
         self.round += 1;
@@ -187,6 +200,23 @@ impl State {
         self.published.iter().chain(self.turns.values().flat_map(|turn| turn.published()))
     }
 
+    pub(super) fn questions(&self) -> impl Iterator<Item = Question> {
+        self.questions.iter().filter_map(|(&work, (key, Proposal { action, content, editable }))| {
+            let role = self.charter.team.roles.get(work.seat as usize)?.name.clone();
+            Some(Question {
+                id: QuestionId { work, key: *key },
+                role,
+                action: action.clone(),
+                content: content.clone(),
+                editable: editable.clone(),
+            })
+        })
+    }
+
+    pub(crate) fn is_open(&self, question: QuestionId) -> bool {
+        self.questions.get(&question.work).is_some_and(|(key, _)| *key == question.key)
+    }
+
     pub(crate) fn summary(&self) -> Summary {
         Summary {
             run: self.charter.run,
@@ -195,7 +225,9 @@ impl State {
             reason: self.ending.as_ref().map(|ending| ending.reason),
             detail: self.ending.as_ref().and_then(|ending| ending.detail.clone()),
             short_of_tokens: self.ending.as_ref().is_some_and(|ending| ending.short_of_tokens),
-            report: self.report.clone(),
+            report: self.report.as_ref().map(|report| report.text.clone()),
+            questions: self.questions().collect(),
+            diff: self.files.diff(),
             rounds: self.round - 1,
             limits: self.limits,
             spend: self.ledger.total,

@@ -1,6 +1,6 @@
 //! The gate that every step passes: is it recorded, is it in flight, does it fit the budget and the rate?
 
-use super::{Coordinator, Pacer, Phase};
+use super::{Coordinator, Pacer, Phase, roster::Wait};
 use crate::{
     budget::{Bill, Charge, Usd},
     event::Event,
@@ -13,6 +13,9 @@ use crate::{
 
 /// How soon to ask again about a step that an earlier attempt still has in flight.
 const TWIN_RETRY_MS: Millis = 100;
+
+/// Work that waits for a rate limit makes room for other work, until this many pieces are out.
+const MOST_PACED: usize = 1_024;
 
 /// A request to begin a step.
 #[derive(Debug)]
@@ -30,14 +33,11 @@ impl Coordinator {
         if self.roster.leases[&claim.lease].claims.contains(&claim.ticket.request) {
             return self.state.unsettled.contains_key(&claim.ticket).then_some(Response::Granted);
         }
+        self.roster.set_awaiting(claim.lease, Wait::RateLimit, false);
         if let Some(response) = self.needless(&claim) {
             return Some(response);
         }
-        if self.mode.replay {
-            let (role, round) = (&self.state.role(claim.work.seat).name, claim.work.round);
-            let detail = format!("in round {round}, {role} ({}) made a request that the run did not", claim.action);
-            self.stop(Ending::because(Reason::Diverged, detail));
-        }
+        self.check_replay(claim.work, &claim.action);
         if !matches!(self.phase, Phase::Running) {
             self.revoke(claim.lease);
             return None;
@@ -51,16 +51,30 @@ impl Coordinator {
         None
     }
 
-    /// The answer to a step that is finished already, here or in the run that this one inherits from, or in flight.
-    fn needless(&mut self, claim: &Claim) -> Option<Response> {
-        let Claim { work, key, .. } = *claim;
+    /// A replay ends at the first step that it would have to take.
+    pub(super) fn check_replay(&mut self, work: WorkId, action: &Name) {
+        if self.mode.replay {
+            let (role, round) = (&self.state.role(work.seat).name, work.round);
+            let detail = format!("in round {round}, {role} ({action}) made a request that the run did not");
+            self.stop(Ending::because(Reason::Diverged, detail));
+        }
+    }
+
+    /// The value of a step that is finished already, here or in the run that this one inherits from.
+    pub(super) fn recorded(&mut self, work: WorkId, key: StepKey) -> Option<StepValue> {
         if !self.state.steps.contains_key(&(work, key))
             && let Some(origin) = self.heirloom(work, key)
         {
             self.append(Record::Reused { work, key, origin });
         }
-        if let Some(value) = self.state.steps.get(&(work, key)) {
-            return Some(Response::Recorded(value.clone()));
+        self.state.steps.get(&(work, key)).cloned()
+    }
+
+    /// The answer to a claim for a step that is finished, or in flight.
+    fn needless(&mut self, claim: &Claim) -> Option<Response> {
+        let Claim { work, key, .. } = *claim;
+        if let Some(value) = self.recorded(work, key) {
+            return Some(Response::Recorded(value));
         }
         let twin = self.attempts.get(&(work, key))?;
         let in_flight = self.state.unsettled.contains_key(twin) && self.roster.members.contains_key(&twin.worker);
@@ -125,10 +139,9 @@ impl Coordinator {
         let refusal = self.needless(&claim).or_else(|| {
             let call = claim.call.as_ref()?;
             let limit = self.state.charter.team.rate_limits.get(&call.model).copied().unwrap_or_default();
-            pacer
-                .admit(call.model.as_name(), limit, claim.ticket, call.bound.tokens(), self.now)
-                .err()
-                .map(Response::Later)
+            let wait = pacer.admit(call.model.as_name(), limit, claim.ticket, call.bound.tokens(), self.now).err()?;
+            self.roster.set_awaiting(claim.lease, Wait::RateLimit, self.roster.leases.len() < MOST_PACED);
+            Some(Response::Later(wait))
         });
         let charge = self.charge(&claim);
         let Claim { ticket, lease, work, key, action, call } = claim;

@@ -121,7 +121,7 @@ impl Coordinator {
             }
             self.notify(match self.roster.members.values().find_map(|member| member.excuse.as_ref()) {
                 Some(excuse) => format!("{notice}; one that is there cannot serve {excuse}"),
-                None => format!("{notice}; start one with `callboard worker`"),
+                None => format!("{notice}; start one with `callboard worker --nats …`"),
             });
         }
     }

@@ -9,10 +9,11 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{Journal, JournalError};
+use crate::protocol::{self, Packet};
 
 const JOURNAL: &str = "journal";
-/// A file whose presence asks the live writer to stop.
-const CANCEL: &str = "cancel";
+/// Where other processes leave word for the live writer.
+const INBOX: &str = "inbox";
 /// Asking whether a run is live takes the lock for an instant, which must not turn a writer away.
 const LOCK_TRIES: u32 = 10;
 
@@ -54,7 +55,7 @@ impl FileJournal {
             }
         }
         // One that was meant for an earlier writer.
-        Self::take_cancel(folder);
+        Self::take_post(folder);
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(JournalError::storage)?;
         Ok((Self { file: Arc::new(file), unsynced_folder: Some(folder.into()) }, bytes))
@@ -70,13 +71,18 @@ impl FileJournal {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub(crate) fn ask_to_cancel(folder: &Path) -> Result<(), JournalError> {
-        fs::write(folder.join(CANCEL), "").map_err(JournalError::storage)
+    /// Leaves a packet for the live writer. It may be replaced by another before it is taken, so check what came of it.
+    pub(crate) fn post(folder: &Path, packet: &Packet) -> Result<(), JournalError> {
+        let (mut bytes, draft) = (Vec::new(), folder.join(format!("{INBOX}-{}", fastrand::u64(..))));
+        protocol::encode(packet, &mut bytes);
+        fs::write(&draft, bytes).and_then(|()| fs::rename(draft, folder.join(INBOX))).map_err(JournalError::storage)
     }
 
-    /// Whether the writer has been asked to stop since it last looked.
-    pub(crate) fn take_cancel(folder: &Path) -> bool {
-        fs::remove_file(folder.join(CANCEL)).is_ok()
+    pub(crate) fn take_post(folder: &Path) -> Option<Packet> {
+        let (bytes, mut packet) = (fs::read(folder.join(INBOX)).ok()?, None);
+        fs::remove_file(folder.join(INBOX)).ok()?;
+        protocol::decode_each(&bytes, |decoded| packet = Some(decoded)).ok()?;
+        packet
     }
 }
 

@@ -33,7 +33,7 @@ pub enum JournalError {
         cause: String,
     },
     /// Another process is writing it.
-    #[error("the run is live in another process")]
+    #[error("the run is live in another process; `callboard cancel` stops it")]
     Busy,
     /// Another process has taken it over.
     #[error("another process has taken the run over")]

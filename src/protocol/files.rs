@@ -21,22 +21,25 @@ impl FilePath {
         let reserved = |part: &&str| {
             [".git", ".callboard"].iter().any(|name| part.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(name))
         };
-        let why = match parts.as_slice() {
-            [""] => "is empty",
-            ["", ..] => "is absolute",
-            [drive, ..] if drive.as_bytes().get(1) == Some(&b':') => "is absolute",
-            [.., "" | "."] => "names a folder",
-            _ if parts.contains(&"..") => "uses `..`, which could leave the run's folder",
-            _ if parts.iter().any(reserved) => "enters `.git` or `.callboard`",
+        let kept: Vec<&str> = parts.iter().copied().filter(|part| !matches!(*part, "" | ".")).collect();
+        let why = match (parts.as_slice(), kept.first()) {
+            ([""], _) => "is empty",
+            (["", ..], _) => "is absolute",
+            (_, Some(first)) if *first == "~" || first.as_bytes().get(1) == Some(&b':') => "is absolute",
+            ([.., "" | "."], _) => "names a folder",
+            _ if kept.contains(&"..") => "uses `..`, which could leave the run's folder",
+            _ if kept.iter().any(reserved) => "enters `.git` or `.callboard`",
+            _ if kept.iter().any(|part| part.trim() != *part) => "has a space at one end of a name",
             _ if text.trim().contains(char::is_control) => "holds a control character",
-            _ if text.len() > MAX_PATH || parts.iter().any(|part| part.len() > MAX_PART) => "is too long",
-            _ => {
-                return Ok(Self(
-                    parts.into_iter().filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/"),
-                ));
-            }
+            _ if text.len() > MAX_PATH || kept.iter().any(|part| part.len() > MAX_PART) => "is too long",
+            _ => return Ok(Self(kept.join("/"))),
         };
         Err(format!("the path {:?} {why}", excerpt(text, 120)))
+    }
+
+    /// The folder that holds the file, which is `.` at the top.
+    pub(crate) fn folder(&self) -> &str {
+        self.rsplit_once('/').map_or(".", |(folder, _)| folder)
     }
 
     /// A path in `files` that is one of this file's folders, or has this file as one of its own.
@@ -101,6 +104,18 @@ mod tests {
             assert!(FilePath::new(bad).is_err(), "{bad:?}");
         }
         assert_eq!(&*FilePath::new(" ./.github//a..b\\x\n").unwrap(), ".github/a..b/x");
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 5_000, ..crate::seeded() })]
+
+        /// Decoding checks a path again, so one that changed on a second pass would make its journal unreadable.
+        #[test]
+        fn an_accepted_path_is_accepted_again_unchanged(text in "[./ a:~\\\\]{1,7}") {
+            if let Ok(path) = FilePath::new(&text) {
+                proptest::prop_assert_eq!(FilePath::new(&path), Ok(path.clone()));
+            }
+        }
     }
 
     #[test]

@@ -83,6 +83,12 @@ pub(crate) struct Ticket {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Digest(#[serde(with = "serde_bytes")] [u8; 20]);
 
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
 impl Digest {
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
         let mut digest = Self::default();

@@ -18,7 +18,8 @@ pub(crate) use packet::{
 };
 pub use record::Reason;
 pub(crate) use record::{Charter, Ending, Origin, Record, Reservation};
-pub(crate) use work::{Call, Graph, JobResult, JobSpec, StepKey, StepValue, TurnResult};
+pub use work::Decision;
+pub(crate) use work::{Call, Graph, JobResult, JobSpec, Proposal, Report, StepKey, StepValue, TurnResult};
 
 /// How often a coordinator sends a [`Pulse`]. Workers answer each one, so this is the beat of the whole protocol.
 pub(crate) const PULSE_MS: Millis = 500;

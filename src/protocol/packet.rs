@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Call, Charter, Digest, Ending, FilePath, Graph, JobResult, JobSpec, Lease, Millis, RunId, StepKey, StepValue,
-    TurnResult, WorkId, WorkerId,
+    Call, Charter, Decision, Digest, Ending, FilePath, Graph, JobResult, JobSpec, Lease, Millis, Proposal, RunId,
+    StepKey, StepValue, TurnResult, WorkId, WorkerId,
 };
 use crate::{
     budget::Bill,
@@ -25,6 +25,12 @@ pub(crate) enum Packet {
     RollCall,
     /// Asks a run's coordinator to stop.
     Cancel,
+    /// A person's answer to an open question.
+    Decide {
+        work: WorkId,
+        key: StepKey,
+        decision: Decision,
+    },
     FromWorker {
         worker: WorkerId,
         body: FromWorker,
@@ -111,6 +117,10 @@ pub(crate) enum Request {
     Await { lease: Lease, graph: u32 },
     /// The file as the work sees it, or the content with the given digest. Answered by `File`.
     Read { lease: Lease, path: FilePath, digest: Option<Digest> },
+    /// Answered by `Files`, with all that the work sees but has not written itself.
+    List { lease: Lease },
+    /// Answered by `Recorded` once a person has decided. Meanwhile the work holds no slot.
+    Ask { lease: Lease, key: StepKey, proposal: Proposal },
     /// Answered by `Recalled`.
     Recall(Recall),
 }
@@ -122,7 +132,9 @@ impl Request {
             Self::Begin { lease, .. }
             | Self::Submit { lease, .. }
             | Self::Await { lease, .. }
-            | Self::Read { lease, .. } => Some(*lease),
+            | Self::Read { lease, .. }
+            | Self::List { lease }
+            | Self::Ask { lease, .. } => Some(*lease),
             Self::Settle { .. } | Self::Recall(_) => None,
         }
     }
@@ -165,6 +177,7 @@ pub(crate) enum Response {
     },
     JobsFailed(String),
     File(Option<Bytes>),
+    Files(BTreeMap<FilePath, Digest>),
     Recalled(Recalled),
     /// The lease or round that the request was about is over.
     Stale,
@@ -224,6 +237,8 @@ pub(crate) struct JobOrder {
     pub(crate) has_earlier: bool,
     pub(crate) spec: JobSpec,
     pub(crate) after: Vec<Prior>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) feedback: Option<Arc<str>>,
 }
 
 /// A job that another comes after.

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Digest, Graph, JobId, JobResult, Millis, RunId, StepKey, StepValue, Ticket, TurnResult, WorkId};
+use super::{
+    Call, Decision, Digest, Graph, JobId, JobResult, Millis, Proposal, RunId, StepKey, StepValue, Ticket, TurnResult,
+    WorkId, Writes,
+};
 use crate::{
     budget::{Bill, Charge, Limits},
     message::Name,
@@ -30,7 +33,7 @@ pub enum Reason {
     Rounds,
     /// The next call did not fit the budget.
     Budget,
-    /// An action failed.
+    /// An action failed, or the team reports that its result is no good.
     Failed,
     /// It was asked to stop by its own process, as with Ctrl-C.
     Interrupted,
@@ -46,6 +49,8 @@ pub enum Reason {
     TakenOver,
     /// A replay needed a step that the journal does not hold.
     Diverged,
+    /// It waits for a person's approval.
+    Waiting,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +115,23 @@ pub(crate) enum Record {
         charge: Charge,
         value: Option<StepValue>,
     },
+    /// The project that the run is to change.
+    Imported(Writes),
+    Asked {
+        work: WorkId,
+        key: StepKey,
+        proposal: Proposal,
+    },
+    Decided {
+        work: WorkId,
+        key: StepKey,
+        decision: Decision,
+    },
+    /// A step behind a round that a fork keeps. Only a replay, or a fork of the fork, has a use for it.
+    Kept {
+        origin: Origin,
+        value: StepValue,
+    },
     /// A step of an earlier run, which this one may use once.
     Inherited {
         origin: Origin,
@@ -150,6 +172,6 @@ pub(crate) enum Record {
 impl Record {
     /// Whether it must be on disk before anything that follows it is revealed. The rest can be recomputed for nothing.
     pub(crate) fn needs_sync(&self) -> bool {
-        matches!(self, Self::Reserved(_) | Self::Settled { .. } | Self::Ended { .. })
+        matches!(self, Self::Reserved(_) | Self::Settled { .. } | Self::Decided { .. } | Self::Ended { .. })
     }
 }

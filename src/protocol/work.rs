@@ -28,6 +28,35 @@ pub(crate) struct StepKey {
 pub(crate) enum StepValue {
     Reply(Reply),
     Data(Value),
+    Decision(Decision),
+}
+
+/// What a person says to an action's result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// It is published as it is.
+    Accept,
+    /// This text takes the place of the model's answer.
+    Edit(String),
+    /// The action runs again, and its prompts carry this comment.
+    Reject(String),
+}
+
+/// An action's result, as it is put to a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    pub(crate) action: Name,
+    pub(crate) content: String,
+    pub(crate) editable: Option<String>,
+}
+
+/// What a team has to say about its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub(crate) text: String,
+    /// A run that ends on this report has failed.
+    pub(crate) failing: bool,
 }
 
 /// The part of a step that costs money.
@@ -57,6 +86,9 @@ pub(crate) struct Graph {
     pub(crate) earlier: Arc<Vec<Arc<Message>>>,
     pub(crate) files: Writes,
     pub(crate) jobs: Vec<JobSpec>,
+    /// What a person said against the action's earlier results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) feedback: Option<Arc<str>>,
 }
 
 impl Graph {
@@ -112,7 +144,7 @@ pub(crate) struct TurnResult {
     pub(crate) files: Writes,
     /// What to tell the user when the run ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) report: Option<String>,
+    pub(crate) report: Option<Report>,
 }
 
 impl TurnResult {

@@ -11,13 +11,13 @@ use super::{clock::now, site::Site};
 use crate::{
     bus::{Bus, Subscription},
     coordinator::{Coordinator, Effect, Input, Mode, Pacer, State},
-    event::{Event, Summary},
+    event::{Event, QuestionId, Summary},
     journal::{FileJournal, Journal, JournalError, frame},
     protocol::{
         Ending, FilePath, PULSE_MS, Packet, Reason,
         subject::{self, Subjects},
     },
-    workspace::{FolderError, Workspace},
+    workspace::{FolderError, Workspace, git},
 };
 
 pub(super) struct Launch {
@@ -28,8 +28,6 @@ pub(super) struct Launch {
     pub(super) workspace: Option<Workspace>,
     /// The folder in which other processes leave word for an embedded run.
     pub(super) private: Option<PathBuf>,
-    /// Whether the idea is news to whoever follows the run.
-    pub(super) fresh: bool,
 }
 
 pub(super) struct Launched {
@@ -67,13 +65,14 @@ impl actix::Message for Flush {
 }
 
 impl CoordinatorActor {
-    pub(super) fn launch(
-        site: &Site,
-        Launch { state, mode, journal, bus, workspace, private, fresh }: Launch,
-    ) -> Launched {
+    pub(super) fn launch(site: &Site, Launch { state, mode, journal, bus, workspace, private }: Launch) -> Launched {
         let opening = Summary { out: workspace.as_ref().map(|workspace| workspace.path.clone()), ..state.summary() };
         let ((events, event_queue), (closing, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
-        state.history().filter(|_| fresh).for_each(|idea| drop(events.send(Event::Message(idea.clone()))));
+        // A resumed run has shown its messages before. A new one has its idea to show, and a fork what it has kept.
+        state
+            .history()
+            .filter(|_| state.epoch == 0)
+            .for_each(|message| drop(events.send(Event::Message(message.clone()))));
         let subjects = Subjects::of(state.charter.run);
         let actor = Self::create(|context| {
             let listen = |subject| {
@@ -169,8 +168,8 @@ impl CoordinatorActor {
             }
             Effect::Pulse(pulse) => self.bus.publish(&self.subjects.pulse(), Packet::Pulse(pulse)),
             Effect::Event(event) => drop(self.events.send(event)),
-            Effect::Files(files) => {
-                if let Err(error) = self.write_files(&files) {
+            Effect::Files(files, stage) => {
+                if let Err(error) = self.write_files(&files, &stage) {
                     let ending = self.unwritten.insert(Ending::because(Reason::Storage, error.to_string())).clone();
                     self.take(Input::Stop(ending), context);
                 }
@@ -179,15 +178,27 @@ impl CoordinatorActor {
         }
     }
 
-    fn write_files(&self, files: &[(FilePath, Bytes)]) -> Result<(), FolderError> {
-        let Some(workspace) = &self.workspace else { return Ok(()) };
+    fn write_files(&mut self, files: &[(FilePath, Bytes)], stage: &str) -> Result<(), FolderError> {
+        let Some(workspace) = &mut self.workspace else { return Ok(()) };
+        let (state, mut written) = (self.rules.state(), Vec::new());
         for (path, content) in files {
-            if !workspace.update(path, content, |digest| self.rules.state().files.content(digest).is_some())? {
-                let beside = workspace.put_beside(path, content)?;
-                drop(self.events.send(Event::Notice(format!(
-                    "{path} was changed by hand and is left alone; the team's version is {beside}"
-                ))));
+            if workspace.update(path, content, state.files.original(path))? {
+                written.push(&**path);
+            } else {
+                let beside =
+                    workspace.put_beside(path, content)?.map(|beside| format!("; the team's version is {beside}"));
+                let notice = format!("{path} was changed by hand and is left alone{}", beside.unwrap_or_default());
+                drop(self.events.send(Event::Notice(notice)));
             }
+        }
+        if state.charter.team.git
+            && !state.files.is_a_project()
+            && !written.is_empty()
+            && let Err(error) = git::commit(&workspace.path, &written, stage)
+        {
+            drop(
+                self.events.send(Event::Notice(format!("the files are written, but git did not commit them: {error}"))),
+            );
         }
         Ok(())
     }
@@ -214,6 +225,7 @@ fn input_of(packet: Packet) -> Option<Input> {
         Packet::Pulse(pulse) => Some(Input::Pulse(pulse)),
         Packet::RollCall => Some(Input::Tick),
         Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
+        Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
         Packet::Mail(_) | Packet::ToWorker { .. } => None,
     }
 }
@@ -224,8 +236,8 @@ impl Actor for CoordinatorActor {
     fn started(&mut self, context: &mut Context<Self>) {
         context.notify(Flush);
         context.run_interval(Duration::from_millis(PULSE_MS), |actor, context| {
-            if actor.private.as_deref().is_some_and(FileJournal::take_cancel) {
-                actor.take(Input::Stop(Reason::Cancelled.into()), context);
+            if let Some(input) = actor.private.as_deref().and_then(FileJournal::take_post).and_then(input_of) {
+                actor.take(input, context);
             }
             actor.take(Input::Tick, context);
         });

@@ -47,8 +47,10 @@ impl Host {
     #[must_use]
     pub fn new() -> Self {
         let openai = OpenAi::from_env();
+        let mut toolkit = Toolkit::default();
+        toolkit.sandbox.cache = own_folder(BaseStrategy::cache_dir).join("setups");
         let host = Self {
-            toolkit: Arc::default(),
+            toolkit: Arc::new(toolkit),
             concurrency: DEFAULT_CONCURRENCY,
             state_folder: own_folder(|base| base.state_dir().unwrap_or_else(|| base.data_dir())),
             named_model: std::env::var("CALLBOARD_MODEL").ok().filter(|name| !name.is_empty()),
@@ -102,6 +104,20 @@ impl Host {
     #[must_use]
     pub fn concurrency(self, concurrency: NonZeroU32) -> Self {
         Self { concurrency, ..self }
+    }
+
+    /// Lets a command's set-up use the network, to install a project's dependencies. It is confined in all else.
+    #[must_use]
+    pub fn allow_installs(mut self) -> Self {
+        Arc::make_mut(&mut self.toolkit).sandbox.installs = true;
+        self
+    }
+
+    /// Runs commands with all of this process's rights but its environment. For hosts that are a sandbox themselves.
+    #[must_use]
+    pub fn without_sandbox(mut self) -> Self {
+        Arc::make_mut(&mut self.toolkit).sandbox.unconfined = true;
+        self
     }
 
     /// Sets where the list of this host's runs is kept.

@@ -19,7 +19,7 @@ use crate::{
     model::ModelError,
     protocol::{Charter, Record, RunId},
     team::{ModelName, Severity, Team},
-    workspace::{self, Workspace},
+    workspace::{self, Workspace, project},
 };
 
 /// How to run. Whatever is `None` comes from the team, from the run that is resumed or forked, or from the defaults.
@@ -27,6 +27,10 @@ use crate::{
 pub struct Options {
     /// The folder for the run's files, which must be new or empty. The default is a new one named after the idea.
     pub out: Option<PathBuf>,
+    /// For a new run, in place of `out`: a folder that holds a project, which the run changes where it is.
+    pub project: Option<PathBuf>,
+    /// Whether the run stays up while it can only wait for a person. Otherwise it stops, to be resumed.
+    pub attended: bool,
     /// Replaces the team's own model. Roles and actions that name theirs keep them. A resumed run keeps all.
     pub model: Option<ModelName>,
     /// The budget, as a total for the run.
@@ -60,7 +64,12 @@ impl Runtime {
         if idea.trim().is_empty() || idea.len() > MAX_TEXT {
             return Err(Error::Usage(format!("the idea must be some text, of at most {} MiB", MAX_TEXT >> 20)));
         }
-        self.start(team, idea.into(), options, Limits::default(), Vec::new()).await
+        let project = options.project.clone();
+        let imported = self
+            .on_thread(async move |_| aside(move || Ok(project.as_deref().map(project::read).transpose()?)).await)
+            .await?;
+        self.start(team, idea.into(), options, Limits::default(), imported.map(Record::Imported).into_iter().collect())
+            .await
     }
 
     /// Starts a new run from an old one, which is left as it is. The rounds before `round` are kept. From there on the
@@ -132,9 +141,8 @@ impl Runtime {
             Limits { budget: team.budget.or(limits.budget), rounds: team.rounds.unwrap_or(limits.rounds), ..limits },
         )?;
         let charter = Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea, team: Arc::new(team) });
-        let launched = self
-            .on_thread(async move |site| site.start(charter, limits, &inherited, options.out.as_deref()).await)
-            .await?;
+        let launched =
+            self.on_thread(async move |site| site.start(charter, limits, &inherited, &options).await).await?;
         Ok(Run { warnings, ..Run::new(self.clone(), launched) })
     }
 }
@@ -181,14 +189,21 @@ impl Site {
         charter: Arc<Charter>,
         limits: Limits,
         inherited: &[Record],
-        out: Option<&Path>,
+        options: &Options,
     ) -> Result<Launched, Error> {
+        let out = options.out.as_deref();
         self.approve(&charter, out).await?;
+        if let Some(project) = &options.project {
+            self.shelve_last_run(project).await?;
+        }
         let stream = match self.remote() {
             Some(remote) => Some(remote.streams.create(charter.run).await?),
             None => None,
         };
-        let workspace = self.claim(&charter, out)?;
+        let mut workspace = match &options.project {
+            Some(project) => Workspace::adopt(project, charter.run)?,
+            None => self.claim(&charter, out)?,
+        };
         let private = workspace::private_folder(&workspace.path);
         let mut journal: Box<dyn Journal> = match stream {
             Some(stream) => Box::new(stream),
@@ -197,7 +212,11 @@ impl Site {
         self.list(charter.run, &workspace.path);
         let (frames, state) = open_journal(charter, limits, inherited);
         journal.append(frames, false).await?;
-        self.launch(state, journal, workspace, private, inherited.is_empty())
+        // A fork of a project is made in a folder of its own, which needs the whole of it.
+        for (path, content) in state.files.all().filter(|_| options.project.is_none()) {
+            workspace.update(path, content, None)?;
+        }
+        self.launch(state, journal, workspace, private, options)
     }
 
     async fn resume(&self, run: &RunRef, options: &Options) -> Result<Launched, Error> {
@@ -221,7 +240,20 @@ impl Site {
             .filter(|_| self.remote().is_none())
             .and_then(|folder| std::path::absolute(folder).ok());
         self.list(found.run, home.as_deref().unwrap_or(&workspace.path));
-        self.launch(state, journal, workspace, found.private(), false)
+        self.launch(state, journal, workspace, found.private(), options)
+    }
+
+    /// A project's folder belongs to its latest run. The one before can still be read by its id.
+    async fn shelve_last_run(&self, folder: &Path) -> Result<(), Error> {
+        let live_elsewhere = match (self.remote(), workspace::owner(folder)) {
+            (Some(remote), Some(run)) => remote.live_runs().await.contains(&run),
+            _ => false,
+        };
+        if live_elsewhere || FileJournal::is_live(&workspace::private_folder(folder)) {
+            return Err(Error::Usage(format!("another run is at work on {}", folder.display())));
+        }
+        project::shelve(folder)?.inspect(|(run, shelf)| self.list(*run, shelf));
+        Ok(())
     }
 
     /// The folder comes first, so that a mistake in it does not show only after a download.
@@ -245,20 +277,17 @@ impl Site {
         &self,
         state: State,
         journal: Box<dyn Journal>,
-        workspace: Workspace,
+        mut workspace: Workspace,
         private: PathBuf,
-        fresh: bool,
+        options: &Options,
     ) -> Result<Launched, Error> {
         // The last process may have died between a barrier and its files. What the user has changed since stays.
         for (path, content) in state.files.committed() {
-            workspace.update(path, content, |digest| state.files.content(digest).is_some())?;
+            workspace.update(path, content, state.files.original(path))?;
         }
         let (bus, private) =
             self.remote().map_or_else(|| (self.local_bus(), Some(private)), |remote| (remote.bus.clone(), None));
-        let mode = Mode { distributed: self.remote().is_some(), replay: false };
-        Ok(CoordinatorActor::launch(
-            self,
-            Launch { state, mode, journal, bus, workspace: Some(workspace), private, fresh },
-        ))
+        let mode = Mode { distributed: self.remote().is_some(), replay: false, attended: options.attended };
+        Ok(CoordinatorActor::launch(self, Launch { state, mode, journal, bus, workspace: Some(workspace), private }))
     }
 }

@@ -11,14 +11,15 @@ use super::{
     store::Found,
 };
 use crate::{
-    event::Summary,
+    coordinator::State,
+    event::{QuestionId, Summary},
     journal::{FileJournal, JournalError, frame},
     message::Message,
     protocol::{
-        PULSE_MS, Packet, Reason, Record, RunId,
+        Decision, PULSE_MS, Packet, Reason, Record, RunId,
         subject::{self, Subjects},
     },
-    workspace::FolderError,
+    workspace,
 };
 
 /// How long to listen for coordinators. They answer a roll call at once, and pulse within this time anyway.
@@ -78,20 +79,23 @@ impl Runtime {
     pub async fn cancel(&self, run: RunRef) -> Result<Status, Error> {
         self.on_thread(async move |site| {
             let found = site.find(&run)?;
-            while site.state(&found).await?.ending.is_none() {
-                if site.ask_to_cancel(&found).await? {
-                    continue;
-                }
-                let (mut journal, state) = match site.take_over(&found, async |_| Ok(())).await {
-                    Err(Error::Journal(JournalError::Busy)) => continue,
-                    taken => taken?,
-                };
-                if state.ending.is_none() {
-                    let mut frames = Vec::new();
-                    frame::push(&Record::Ended { ending: Reason::Cancelled.into(), at: now() }, &mut frames);
-                    journal.append(frames, true).await?;
-                }
-            }
+            let record = Record::Ended { ending: Reason::Cancelled.into(), at: now() };
+            site.bring_about(&found, &Packet::Cancel, &record, |state| state.ending.is_some()).await?;
+            site.status(&found, None).await
+        })
+        .await
+    }
+
+    /// Answers a question, from any process. A run that has stopped takes the answer up when it is resumed.
+    ///
+    /// # Errors
+    /// When the run is not there, or its journal cannot be read or written.
+    pub async fn decide(&self, run: RunRef, question: QuestionId, decision: Decision) -> Result<Status, Error> {
+        self.on_thread(async move |site| {
+            let (found, QuestionId { work, key }) = (site.find(&run)?, question);
+            let (packet, record) =
+                (Packet::Decide { work, key, decision: decision.clone() }, Record::Decided { work, key, decision });
+            site.bring_about(&found, &packet, &record, |state| !state.is_open(question)).await?;
             site.status(&found, None).await
         })
         .await
@@ -110,9 +114,12 @@ impl Runtime {
                 None => Some(FileJournal::open(&found.private()).await?),
             };
             if found.folder.is_some() {
-                std::fs::remove_dir_all(found.private()).map_err(|error| FolderError::Io(found.private(), error))?;
+                workspace::release(&found.private())?;
             }
-            site.index.remove(found.run);
+            // The list may point at another copy of the run, which is still there.
+            if site.find(&found.run.into()).is_err() || site.remote().is_some() {
+                site.index.remove(found.run);
+            }
             Ok(())
         })
         .await
@@ -131,15 +138,40 @@ impl Site {
         Ok(Status { summary, live })
     }
 
-    /// Asks the run's coordinator to stop, and gives it a moment. False if there is none.
-    async fn ask_to_cancel(&self, found: &Found) -> Result<bool, Error> {
+    /// Has a live coordinator act on `packet`, or else appends `record` itself, until the journal shows it `done`.
+    async fn bring_about(
+        &self,
+        found: &Found,
+        packet: &Packet,
+        record: &Record,
+        done: impl Fn(&State) -> bool,
+    ) -> Result<(), Error> {
+        while !done(&self.state(found).await?) {
+            if self.tell_coordinator(found, packet).await? || done(&self.state(found).await?) {
+                continue;
+            }
+            match self.take_over(found, async |_| Ok(())).await {
+                Ok((mut journal, state)) if !done(&state) => {
+                    let mut frames = Vec::new();
+                    frame::push(record, &mut frames);
+                    journal.append(frames, true).await?;
+                }
+                Ok(_) | Err(Error::Journal(JournalError::Busy)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends `packet` to the run's coordinator, and gives that a moment. False if there is none.
+    async fn tell_coordinator(&self, found: &Found, packet: &Packet) -> Result<bool, Error> {
         if let Some(remote) = self.remote() {
-            remote.bus.publish(&Subjects::of(found.run).coordinator(), Packet::Cancel);
+            remote.bus.publish(&Subjects::of(found.run).coordinator(), packet.clone());
             return Ok(remote.live_runs().await.contains(&found.run));
         }
         let live = FileJournal::is_live(&found.private());
         if live {
-            FileJournal::ask_to_cancel(&found.private())?;
+            FileJournal::post(&found.private(), packet)?;
             tokio::time::sleep(LISTEN).await;
         }
         Ok(live)
@@ -147,7 +179,7 @@ impl Site {
 }
 
 impl Remote {
-    async fn live_runs(&self) -> HashSet<RunId> {
+    pub(super) async fn live_runs(&self) -> HashSet<RunId> {
         let live = Arc::new(Mutex::new(HashSet::new()));
         let heard = live.clone();
         let deliver = move |packet| match packet {

@@ -47,10 +47,10 @@ impl Runtime {
             Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea: old.charter.idea.clone(), team: Arc::new(team) });
         let launched = self.on_thread(async move |site| {
             let (_, state) = open_journal(charter, Limits { rounds, ..Limits::default() }, &inherited);
-            let (mode, bus) = (Mode { distributed: false, replay: true }, site.local_bus());
+            let (mode, bus) = (Mode { replay: true, ..Mode::default() }, site.local_bus());
             Ok(CoordinatorActor::launch(
                 &site,
-                Launch { state, mode, journal: Box::new(Discard), bus, workspace: None, private: None, fresh: true },
+                Launch { state, mode, journal: Box::new(Discard), bus, workspace: None, private: None },
             ))
         });
         let (mut run, mut again) = (Run::new(self.clone(), launched.await?), Vec::new());

@@ -1,6 +1,10 @@
 //! A role's actor: it observes its mail, and thinks and acts when the coordinator gives it a turn or a job.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 use futures::FutureExt;
@@ -8,7 +12,7 @@ use tokio::task::AbortHandle;
 
 use super::session::{Session, ToSession};
 use crate::{
-    action::{Stage, perform},
+    action::{POOL, Stage, perform},
     protocol::{Lease, Mail, Order, Outcome, Recalled, Request, Response},
     role::{Next, Observation, Replica},
     team::Seat,
@@ -16,6 +20,8 @@ use crate::{
 
 /// How long an order waits for mail that is on its way before that is fetched from the journal.
 const MAIL_PATIENCE: Duration = Duration::from_millis(200);
+
+const HEAVY: Duration = Duration::from_millis(50);
 
 pub(super) enum ToRole {
     Mail(Mail),
@@ -71,15 +77,25 @@ impl RoleActor {
     }
 
     /// Work that never waits is done on the spot. The rest gets a task, since an actor polls all its futures at once.
+    /// Once a run has shown slow templates, its work leaves this thread, which must be free to answer pulses.
     fn run(&mut self, order: Order, observation: Observation, context: &mut Context<Self>) {
         let lease = order.lease;
         let mut work = Box::pin(perform(self.stage.clone(), order, observation));
-        if let Some(outcome) = (&mut work).now_or_never() {
-            return self.report(lease, outcome);
+        let pool = self.stage.is_heavy.load(Ordering::Relaxed).then(|| POOL.as_ref().ok()).flatten();
+        if pool.is_none() {
+            let (began, outcome) = (Instant::now(), (&mut work).now_or_never());
+            self.stage.is_heavy.fetch_or(began.elapsed() > HEAVY, Ordering::Relaxed);
+            if let Some(outcome) = outcome {
+                return self.report(lease, outcome);
+            }
         }
         let role = context.address();
-        self.running
-            .insert(lease, actix::spawn(async move { role.do_send(ToRole::Done(lease, work.await)) }).abort_handle());
+        let finish = async move { role.do_send(ToRole::Done(lease, work.await)) };
+        let task = match pool {
+            Some(pool) => pool.spawn(finish),
+            None => actix::spawn(finish),
+        };
+        self.running.insert(lease, task.abort_handle());
     }
 
     fn report(&mut self, lease: Lease, outcome: Outcome) {

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     coordinator::Input,
-    event::{Event, Summary},
-    protocol::{Reason, RunId},
+    event::{Event, QuestionId, Summary},
+    protocol::{Decision, Reason, RunId},
     team::Problems,
 };
 
@@ -75,6 +75,11 @@ impl Run {
     #[must_use]
     pub fn interrupter(&self) -> Interrupter {
         self.interrupter.clone()
+    }
+
+    /// Answers a question. One that has been answered already stays as it was.
+    pub fn decide(&self, question: QuestionId, decision: Decision) {
+        self.interrupter.0.do_send(Input::Decide(question, decision));
     }
 
     /// The next event, or `None` once the run has stopped.

@@ -22,7 +22,7 @@ use crate::{
         subject::Subjects,
     },
     role::{Link, link::Effect},
-    team::{Role, Route, Seat},
+    team::{Role, Route, Seat, did_you_mean},
 };
 
 pub(super) enum ToSession {
@@ -133,6 +133,10 @@ impl Session {
             };
             post.bus.subscribe(subjects.route(&route), Box::new(deliver))
         }));
+        for name in post.roles.iter().filter(|_| self.roles.is_empty()) {
+            let hint = did_you_mean(name, team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address));
+            excuse = excuse.or((!hint.is_empty()).then(|| format!("any, as it was started for `{name}`{hint}")));
+        }
         excuse.iter().for_each(|excuse| tracing::warn!("in run {}, cannot serve {excuse:?}", self.run));
         tracing::info!("serving {} of the {} roles in run {}", self.roles.len(), team.roles.len(), self.run);
         self.link.ready(self.roles.keys().copied().collect(), post.capacity.size, excuse);

@@ -71,6 +71,7 @@ impl Found {
 
 impl Site {
     pub(super) fn find(&self, reference: &RunRef) -> Result<Found, Error> {
+        let has_journal = |folder: &Path| FileJournal::exists(&workspace::private_folder(folder));
         let found = match reference {
             RunRef::Id(run) => Found {
                 run: *run,
@@ -79,14 +80,15 @@ impl Site {
             RunRef::Folder(folder) => {
                 let run = workspace::owner(folder)
                     .ok_or_else(|| JournalError::Missing(format!("in {}", folder.display())))?;
-                Found { run, folder: Some(folder.clone()) }
+                // An embedded run that was resumed into another folder has its journal where it began.
+                let home = self
+                    .index
+                    .find(run)
+                    .filter(|home| self.remote().is_none() && !has_journal(folder) && has_journal(home));
+                Found { run, folder: home.or(Some(folder.clone())) }
             }
         };
-        match (
-            self.remote().is_some(),
-            found.folder.is_some(),
-            found.folder.is_some() && FileJournal::exists(&found.private()),
-        ) {
+        match (self.remote().is_some(), found.folder.is_some(), found.folder.as_deref().is_some_and(has_journal)) {
             (false, false, _) => Err(JournalError::Missing(format!(
                 "{reference} on this host; give its folder, or --nats if it ran there"
             ))

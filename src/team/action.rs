@@ -19,6 +19,10 @@ pub struct Action {
     pub(crate) reply: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) uses: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) run: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timeout_s: Option<f64>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub(crate) with: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -53,6 +57,8 @@ impl Action {
             prompt: None,
             reply: None,
             uses: None,
+            run: None,
+            timeout_s: None,
             with: Value::Null,
             output: None,
             file: None,
@@ -76,6 +82,19 @@ impl Action {
     #[must_use]
     pub fn reply(name: impl Into<Name>, template: impl Into<String>) -> Self {
         Self { reply: Some(template.into()), ..Self::named(name) }
+    }
+
+    /// Runs a command in the sandbox. Each word is a Jinja template, and no shell reads them.
+    #[must_use]
+    pub fn run<'a>(name: impl Into<Name>, words: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { run: Some(words.into_iter().map(Into::into).collect()), ..Self::named(name) }
+    }
+
+    /// Sets when its commands are ended. The default is a minute.
+    #[must_use]
+    pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
+        self.timeout_s = Some(timeout.as_secs_f64());
+        self
     }
 
     /// Runs the Rust function that the host has registered as `code`.
@@ -157,6 +176,7 @@ impl Action {
     /// Its templates, each with its key.
     pub(crate) fn templates(&self) -> impl Iterator<Item = (&'static str, &str)> {
         present([("prompt", &self.prompt), ("reply", &self.reply), ("file", &self.file)])
+            .chain(self.run.iter().flatten().map(|word| ("run", word.as_str())))
     }
 
     /// Its expressions, each with its key.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    Action, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean,
+    Action, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean, doubts,
     problem::Step::{self, Index, Key},
     reach,
     template::{Flaw, Templates},
@@ -81,12 +81,29 @@ impl<'a> Checker<'a> {
         self.problems.push(subject.problem(Severity::Error, steps, message));
     }
 
+    fn warn(&mut self, subject: Subject<'_>, doubts: doubts::Doubts) {
+        self.problems
+            .extend(doubts.into_iter().map(|(key, doubt)| subject.problem(Severity::Warning, &[Key(key)], &doubt)));
+    }
+
     fn team(&mut self, team: &'a Team) {
         if team.roles.is_empty() {
             self.problems.push(Problem::new(Severity::Error, vec![Key("roles")], "the team has no roles".into()));
         }
         if let Some(message) = self.unknown_provider(team.model.as_ref()) {
             self.problems.push(Problem::new(self.known.providers.1, vec![Key("model")], message));
+        }
+        for (index, action) in team
+            .approve
+            .iter()
+            .enumerate()
+            .filter(|(_, action)| **action == USER_REQUIREMENT || !self.causes.contains(&***action))
+        {
+            let message = format!(
+                "no action is named `{action}`, so it cannot be approved{}",
+                did_you_mean(action, self.causes.iter().copied())
+            );
+            self.problems.push(Problem::new(Severity::Error, vec![Key("approve"), Index(index)], message));
         }
         let models = team.models();
         for model in team.rate_limits.keys().filter(|model| !models.contains(model)) {
@@ -128,12 +145,14 @@ impl<'a> Checker<'a> {
             if !self.causes.contains(&**cause) {
                 let hint = match did_you_mean(cause, self.causes.iter().copied()) {
                     _ if self.addresses.contains(&**cause) => "; `watch` takes actions, not roles".into(),
+                    _ if cause.contains(',') => "; a list goes in brackets".into(),
                     hint => hint,
                 };
                 self.error(subject, &[Key("watch"), Index(index)], &format!("no action is named `{cause}`{hint}"));
             }
         }
         self.model(subject, role.model.as_ref());
+        self.warn(subject, doubts::about_role(role));
         let mut names = HashSet::new();
         for action in role.actions.iter().enumerate() {
             let subject = Subject { action: Some(action), ..subject };
@@ -142,25 +161,39 @@ impl<'a> Checker<'a> {
             }
             self.keys(subject, action.1);
             self.values(subject, action.1);
+            self.warn(subject, doubts::about_action(action.1));
         }
     }
 
     /// Keys that need or exclude each other.
     fn keys(&mut self, subject: Subject<'_>, action: &Action) {
-        let (code, each) = (action.uses.is_some(), action.for_each.is_some());
+        let (code, each, command) = (action.uses.is_some(), action.for_each.is_some(), action.run.is_some());
+        let kinds =
+            [code || action.prompt.is_some(), action.reply.is_some(), command].into_iter().filter(|kind| *kind).count();
         let rules = [
             ("name", action.name.trim().is_empty(), "the name is empty"),
+            ("name", kinds == 0, "it needs one of `prompt`, `reply`, `run` and `uses`"),
             (
-                "name",
-                !code && action.prompt.is_none() && action.reply.is_none(),
-                "it needs a `prompt`, a `reply` or `uses`",
+                if command { "run" } else { "reply" },
+                kinds > 1,
+                "it has more than one of `prompt`, `reply`, `run` and `uses`",
             ),
-            ("reply", action.reply.is_some() && action.prompt.is_some(), "it has both `prompt` and `reply`; keep one"),
-            ("reply", action.reply.is_some() && code, "it has both `uses` and `reply`; keep one"),
             (
                 "uses",
                 code && (each || action.file.is_some()),
                 "its code writes files and submits jobs, so it takes no `file` or `for_each`",
+            ),
+            ("run", action.run.as_ref().is_some_and(Vec::is_empty), "`run` needs a program"),
+            (
+                "run",
+                command && (action.file.is_some() || action.output.is_some()),
+                "a command takes no `file` or `output`",
+            ),
+            ("timeout_s", action.timeout_s.is_some() && !command && !code, "`timeout_s` is for commands"),
+            (
+                "timeout_s",
+                action.timeout_s.is_some_and(|time| !(time > 0.0 && time <= 86_400.0)),
+                "`timeout_s` is more than 0, and at most a day",
             ),
             ("with", !code && !action.with.is_null(), "`with` is for the code that `uses` names"),
             ("id", !each && action.id.is_some(), "`id` names the items of a `for_each`, and there is none"),
@@ -198,7 +231,14 @@ impl<'a> Checker<'a> {
             self.flaw(subject, key, self.templates.expression_flaw(source));
         }
         if let Some(Err(error)) = action.output.clone().map(Schema::compile) {
-            self.error(subject, &[Key("output")], &format!("`output` is not a valid JSON Schema: {error}"));
+            let hint = match &action.output {
+                Some(serde_json::Value::String(_)) => "; the path of a file goes in `file`",
+                _ if error.contains("/type,") => {
+                    "; the types are object, array, string, number, integer, boolean and null"
+                }
+                _ => "",
+            };
+            self.error(subject, &[Key("output")], &format!("`output` is not a valid JSON Schema: {error}{hint}"));
         }
         if let Some(code) = action.uses.as_ref().filter(|code| !self.known.code.0.contains(&&***code)) {
             let hint = did_you_mean(code, self.known.code.0.iter().copied());

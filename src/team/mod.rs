@@ -2,6 +2,7 @@
 
 mod action;
 mod check;
+mod doubts;
 mod model_name;
 mod problem;
 mod reach;
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use action::Action;
 pub(crate) use check::Known;
 pub use model_name::{InvalidModelName, ModelName};
-pub(crate) use problem::did_you_mean;
+pub use problem::did_you_mean;
 pub use problem::{Problem, Problems, Severity};
 pub use role::{React, Role};
 pub(crate) use template::Templates;
@@ -48,6 +49,10 @@ pub struct Team {
     pub(crate) prices: BTreeMap<ModelName, Price>,
     #[serde(default)]
     pub(crate) rate_limits: BTreeMap<ModelName, RateLimit>,
+    #[serde(default, deserialize_with = "spelling::names")]
+    pub(crate) approve: Vec<Name>,
+    #[serde(default)]
+    pub(crate) git: bool,
     pub(crate) roles: Vec<Role>,
 }
 
@@ -100,6 +105,19 @@ impl Team {
         self
     }
 
+    /// Has a person approve each result of the actions with this name before it is published.
+    #[must_use]
+    pub fn approve(mut self, action: impl Into<Name>) -> Self {
+        self.approve.push(action.into());
+        self
+    }
+
+    /// Makes a new run's folder a git repository, with a commit for each round that writes files.
+    #[must_use]
+    pub fn git(self) -> Self {
+        Self { git: true, ..self }
+    }
+
     /// The team's name.
     #[must_use]
     pub fn name(&self) -> &Name {
@@ -123,10 +141,12 @@ impl Team {
 
     /// Each model that `role` may call, and `None` where it certainly needs one and none is named.
     pub(crate) fn models_of<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = Option<&'a ModelName>> {
-        let acting = role.actions.iter().filter(|action| action.reply.is_none()).filter_map(move |action| {
-            let model = self.model_of(role, Some(action));
-            (model.is_some() || action.prompt.is_some()).then_some(model)
-        });
+        let acting = role.actions.iter().filter(|action| action.reply.is_none() && action.run.is_none()).filter_map(
+            move |action| {
+                let model = self.model_of(role, Some(action));
+                (model.is_some() || action.prompt.is_some()).then_some(model)
+            },
+        );
         acting.chain(role.chooses().then(|| self.model_of(role, None)))
     }
 

@@ -87,7 +87,8 @@ impl fmt::Display for Problems {
 }
 
 /// "; did you mean …?" for the nearest of `known`, or nothing if none is near.
-pub(crate) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+#[must_use]
+pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let word = crate::message::excerpt(word, 100).to_lowercase();
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&word, &known.to_lowercase());
     let ranked = known.into_iter().map(|known| (likeness(known), known)).filter(|(likeness, _)| *likeness >= 0.55);

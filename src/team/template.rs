@@ -31,6 +31,9 @@ impl Default for Templates {
         environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
         environment.set_fuel(Some(FUEL));
         environment.set_debug(true);
+        // What Jinja has in Python: filters such as `truncate`, and methods such as `upper()`.
+        minijinja_contrib::add_to_environment(&mut environment);
+        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         Self(environment)
     }
 }

@@ -78,6 +78,21 @@ fn a_role_that_can_never_act_and_a_message_that_nobody_observes_are_warned_of() 
 }
 
 #[test]
+fn what_is_allowed_and_hardly_meant_is_warned_of() {
+    for (old, new, said) in [
+        ("{{ idea }}", "{idea}", "a variable is written `{{ idea }}`"),
+        ("{{ idea }}", "{{ item }}", "only in an action with `for_each`"),
+        ("name: Bob", "name: Bob\n    goal: 'Refute {{ idea }}'", "`goal` is not a template"),
+        ("{name: Rebut,", "{name: Rebut, file: /tmp/x,", "is absolute"),
+        ("{name: Rebut,", "{name: Rebut, output: {requried: [a]},", "did you mean `required`?"),
+        ("{name: Rebut,", "{name: Rebut, output: {score: number},", "fields go under `properties`"),
+    ] {
+        let found = problems(&DEBATE.replace(old, new));
+        assert!(matches!(&found[..], [(Some(_), message)] if message.contains(said)), "{new}: {found:?}");
+    }
+}
+
+#[test]
 fn words_that_yaml_once_took_for_truth_values_stay_words() {
     let text = "roles: [{name: No, actions: [{name: On, reply: x, send_to: No, output: {enum: [yes, no]}}]}]";
     let team = TeamFile::parse("team.yaml", text.as_bytes()).unwrap().team;

@@ -105,7 +105,14 @@ fn describe(error: &Error) -> String {
         Error::SerdeUnknownVariant { variant, expected, .. } => choose("value", variant, expected),
         Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
         Error::Unexpected { expected, .. } if expected.contains("string") => {
-            "expected text; put a value in quotes if it starts with `{` or `[`, or holds `: `".into()
+            "expected text, and found a list or a mapping; put a value in quotes if it starts with `{` or `[`".into()
+        }
+        Error::InvalidScalar { .. } => "expected a plain number in range, with no quotes, sign or unit".into(),
+        other if other.to_string().contains("mapping values are not allowed") => {
+            "a value that holds `: ` needs quotes around it, or a line is indented wrongly".into()
+        }
+        Error::Unexpected { expected, .. } if expected.contains("sequence") => {
+            "expected a list, such as [one, two]".into()
         }
         Error::Budget { breach, .. } => {
             format!("the file is too deep or too large once its aliases are expanded ({breach:?})")

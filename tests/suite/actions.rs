@@ -192,9 +192,10 @@ async fn a_file_that_was_changed_by_hand_is_never_overwritten() {
     bench.run(Team::new("notes").rounds(1).hire(Role::new("A").action(action))).await;
     bench.resume(Options { rounds: Some(2), ..Options::default() }).await;
     assert_eq!(bench.file("out/notes.txt"), "version 2");
-    std::fs::write(bench.path("out/notes.txt"), "mine").unwrap();
+    // Going back to an earlier version is an edit too.
+    std::fs::write(bench.path("out/notes.txt"), "version 1").unwrap();
     bench.resume(Options { rounds: Some(3), ..Options::default() }).await;
-    assert_eq!([bench.file("out/notes.txt"), bench.file("out/notes.txt.callboard-new")], ["mine", "version 3"]);
+    assert_eq!([bench.file("out/notes.txt"), bench.file("out/notes.txt.callboard-new")], ["version 1", "version 3"]);
 }
 
 #[tokio::test]

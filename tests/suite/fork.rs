@@ -36,6 +36,8 @@ async fn an_unchanged_fork_is_free_and_keeps_repeated_samples_apart() {
     fork(&bench, "fork", 2, None, "second").await;
     assert_eq!(bench.said("second").await, bench.said("fork").await);
     assert_eq!(bench.file("second/draft.txt"), bench.file("out/draft.txt"));
+    assert_eq!(bench.runtime.replay(bench.at("second"), None).await.unwrap().divergence, None);
+    assert_eq!(fork(&bench, "second", 1, None, "third").await.reused, 6);
     assert!(bench.take_prompts().is_empty());
 }
 

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 const LAYERS: [&[&str]; 5] = [
     &["message", "budget", "answer", "team", "protocol", "event"],
     &["coordinator", "role"],
-    &["bus", "journal", "model", "workspace"],
+    &["bus", "journal", "model", "sandbox", "workspace"],
     &["action"],
     &["runtime"],
 ];

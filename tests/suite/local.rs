@@ -67,7 +67,7 @@ async fn a_folder_that_holds_no_usable_model_is_refused_before_the_run() {
 async fn slow_the_company_writes_a_program_that_runs() {
     let (summary, folder) =
         run(company::team(), Local::DEFAULT_MODEL, "Print the first 20 prime numbers").await.unwrap();
-    let program = summary.files.iter().find(|path| path.ends_with(".py")).unwrap_or_else(|| panic!("{summary:?}"));
-    let output = Command::new("python3").arg(folder.path().join("out").join(program)).output().unwrap();
+    assert_eq!(summary.reason, Some(Reason::Idle), "{:?}", summary.report);
+    let output = Command::new("python3").arg(folder.path().join("out/main.py")).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("71"), "{output:?}");
 }

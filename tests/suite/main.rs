@@ -3,6 +3,7 @@
 //! Those that need a server or a model are ignored by plain `cargo test`. `tests/run` fetches both and runs them.
 
 mod actions;
+mod approval;
 mod cli;
 mod cluster;
 mod company;
@@ -13,5 +14,8 @@ mod layers;
 mod local;
 mod nats;
 mod nats_access;
+mod project;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod stopping;
 mod support;

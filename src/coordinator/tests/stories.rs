@@ -175,6 +175,17 @@ fn a_rate_limit_holds_across_workers() {
 }
 
 #[test]
+fn work_that_waits_for_a_rate_limit_makes_room_for_other_work() {
+    let mut story =
+        Story::start(&["A", "B"], RateLimit { requests_per_minute: NonZeroU64::new(1), tokens_per_minute: None });
+    story.join(1, 1);
+    story.begin(1, "A", 1, 1);
+    assert_eq!(story.roles_of(1), ["A"]);
+    story.begin(1, "A", 2, 1);
+    assert_eq!(story.roles_of(1), ["A", "B"]);
+}
+
+#[test]
 fn a_dead_workers_turn_moves_within_four_seconds_and_its_call_stays_charged() {
     let mut story = Story::start(&["A"], RateLimit::default());
     story.join(1, 1);
@@ -227,7 +238,7 @@ fn work_that_waits_behind_another_run_moves_to_an_idle_worker() {
 fn a_role_with_no_worker_is_named_once() {
     let mut story = Story::start(&["A"], RateLimit::default());
     story.wait(10_000);
-    assert_eq!(story.notices, ["waiting for a worker that serves A; start one with `callboard worker`"]);
+    assert_eq!(story.notices, ["waiting for a worker that serves A; start one with `callboard worker --nats …`"]);
 }
 
 #[test]

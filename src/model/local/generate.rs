@@ -83,7 +83,10 @@ impl Generator {
             output += 1;
             let word = self.grammars.tok_env().tok_trie().token(token);
             text.extend(word.iter().filter(|_| word.first() != Some(&TokTrie::SPECIAL_TOKEN_MARKER)));
-            if token == self.end || closing.is_some_and(|fence| text.trim_ascii_end().ends_with(fence.as_bytes())) {
+            let closed = closing.is_some_and(|fence| text.trim_ascii_end().ends_with(fence.as_bytes()));
+            if closed || token == self.end {
+                // The model says that it is done, and the fence was not its own to close.
+                text.extend(closing.filter(|_| !closed).unwrap_or_default().bytes());
                 finish = Finish::Stop;
                 break;
             }

@@ -101,7 +101,7 @@ impl OpenAi {
     }
 
     async fn post(&self, endpoint: &Endpoint, body: &Value) -> Result<Completion, ModelError> {
-        let host = endpoint.url.host_str().unwrap_or_default();
+        let host = &endpoint.url[url::Position::BeforeHost..url::Position::AfterPort];
         let mut request = endpoint.client.post(endpoint.url.clone()).json(body);
         if let Some(key) = &self.key {
             request = request.bearer_auth(key.expose_secret());

@@ -25,7 +25,9 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Said {
-    content: Option<String>,
+    /// Text, or from some servers a list of parts.
+    #[serde(default)]
+    content: Value,
     refusal: Option<String>,
 }
 
@@ -84,7 +86,16 @@ pub(super) fn read(
             }
             _ => Finish::Stop,
         };
-        let text = refusal.or(message.content).unwrap_or_default().into();
+        let text = match (refusal, message.content) {
+            (Some(text), _) | (_, Value::String(text)) => text.into(),
+            (_, parts) => parts
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|part| part["text"].as_str())
+                .collect::<String>()
+                .into(),
+        };
         return Ok(Completion { reply: Reply { text, finish }, usage: usage.and_then(Counts::usage) });
     }
     let body: Value = serde_json::from_slice(bytes).unwrap_or_default();

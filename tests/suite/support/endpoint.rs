@@ -115,3 +115,10 @@ impl Endpoint {
         calls.len() - calls.iter().map(|call| &call.prompt).collect::<std::collections::HashSet<_>>().len()
     }
 }
+
+impl Call {
+    /// The name of the role that calls, which its system prompt begins with.
+    pub(crate) fn role(&self) -> &str {
+        self.body["messages"][0]["content"].as_str().unwrap()["You are ".len()..].split([',', '.']).next().unwrap()
+    }
+}

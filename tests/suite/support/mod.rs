@@ -1,6 +1,7 @@
 pub(crate) mod api;
 pub(crate) mod endpoint;
 pub(crate) mod process;
+pub(crate) mod projects;
 pub(crate) mod server;
 pub(crate) mod teams;
 

@@ -61,7 +61,9 @@ impl Desk {
         let mut words = wrapper.iter().copied().chain([BINARY]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(shlex::split(&format!("{arguments} {}", self.flags)).unwrap());
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("CALLBOARD_HOME", self.path("home"));
+        let toolchains = ["PATH", "HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "PYENV_ROOT"]
+            .map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(toolchains.into_iter().flatten()).env("CALLBOARD_HOME", self.path("home"));
         command.env("OPENAI_BASE_URL", &self.endpoint.url).env("OPENAI_API_KEY", KEY).envs(self.variables.clone());
         command
     }

@@ -176,8 +176,13 @@ impl Worker {
                     after: after.clone(),
                 };
                 let jobs = jobs.iter().enumerate().map(spec).collect();
-                let graph =
-                    Graph { action: 0, earlier: Arc::new(task.answers.clone()), files: Writes::default(), jobs };
+                let graph = Graph {
+                    action: 0,
+                    earlier: Arc::new(task.answers.clone()),
+                    files: Writes::default(),
+                    jobs,
+                    feedback: None,
+                };
                 (Request::Submit { lease, key: key_of(mix(("jobs", state))), graph: Arc::new(graph) }, Asker::Task(id))
             }
             Some(Move::Note) => {

@@ -194,7 +194,7 @@ impl World {
     }
 
     fn start_coordinator(&mut self, distributed: bool) {
-        let coordinator = Coordinator::new(self.fold(), Mode { distributed, replay: false }, self.now);
+        let coordinator = Coordinator::new(self.fold(), Mode { distributed, ..Mode::default() }, self.now);
         self.coordinators.insert(self.epoch, (coordinator, false));
         self.plan(PULSE_MS, Host::Coordinator(self.epoch), Happening::Tick);
         self.flush(self.epoch);
@@ -322,7 +322,7 @@ impl World {
                 }
                 Effect::Event(Event::Message(message)) => self.printed.push(message),
                 Effect::Finish(summary) => self.finish(epoch, *summary),
-                Effect::Append(_) | Effect::Event(_) | Effect::Files(_) => {}
+                Effect::Append(_) | Effect::Event(_) | Effect::Files(..) => {}
             }
         }
     }

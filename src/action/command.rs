@@ -1,0 +1,76 @@
+//! Running a command on the run's files, as a recorded step.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::{
+    ActionError, Context,
+    error::Trouble,
+    work::{lost_task, stale},
+};
+use crate::{
+    protocol::{Digest, Ending, FilePath, Reason, Request, Response},
+    sandbox::{Command, CommandOutput},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const FETCHES_AT_ONCE: usize = 64;
+
+impl Context {
+    /// Runs a command in the sandbox, in a copy of the files that this work sees, which is then discarded.
+    ///
+    /// # Errors
+    /// When this host cannot confine it, or does not allow its set-up. A command that fails is no error.
+    pub async fn run(&self, command: Command) -> Result<CommandOutput, ActionError> {
+        let own = self.action().and_then(|action| action.timeout_s).map(Duration::from_secs_f64);
+        let timeout = own.or(command.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let manifest = self.manifest().await?;
+        let request = ("command", Digest::of(&(&command, timeout, &manifest)).to_string());
+        self.step(&request, self.clone().execute(command, timeout, manifest)).await
+    }
+
+    async fn execute(
+        self,
+        command: Command,
+        timeout: Duration,
+        manifest: BTreeMap<FilePath, Digest>,
+    ) -> Result<CommandOutput, ActionError> {
+        let toolkit = Arc::clone(&self.work.stage.toolkit);
+        let forbidden = command.setup.as_ref().filter(|_| !toolkit.sandbox.installs).map(|setup| {
+            let words = shlex::try_join(setup.words.iter().map(String::as_str)).unwrap_or_default();
+            format!("the project needs the network to run `{words}`; allow that with --allow-install, on the process that takes the turns")
+        });
+        if let Some(obstacle) = toolkit.sandbox.obstacle().or(forbidden) {
+            return Err(ActionError(Trouble::Halted(Ending::because(Reason::Configuration, obstacle))));
+        }
+        let fetch = |path: FilePath| {
+            let context = self.clone();
+            async move { context.read_bytes(path.clone()).await?.map(|content| (path, content)).ok_or_else(stale) }
+        };
+        let files: Vec<_> =
+            futures::stream::iter(manifest.into_keys()).map(fetch).buffered(FETCHES_AT_ONCE).try_collect().await?;
+        let output = tokio::task::spawn_blocking(move || toolkit.sandbox.run(&command, timeout, &files))
+            .await
+            .map_err(lost_task)?;
+        output.map_err(|error| ActionError::blameless(format!("cannot run its command: {error}")))
+    }
+
+    /// The paths of the files that this work sees, in order.
+    ///
+    /// # Errors
+    /// When the run is stopping.
+    pub async fn files(&self) -> Result<Vec<String>, ActionError> {
+        Ok(self.manifest().await?.into_keys().map(|path| path.to_string()).collect())
+    }
+
+    async fn manifest(&self) -> Result<BTreeMap<FilePath, Digest>, ActionError> {
+        let (_, Response::Files(mut manifest)) =
+            self.work.stage.request(Request::List { lease: self.work.lease }).await
+        else {
+            return Err(stale());
+        };
+        manifest.extend(self.work.scratch.lock().files.paths.clone());
+        Ok(manifest)
+    }
+}

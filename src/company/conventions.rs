@@ -1,0 +1,176 @@
+//! What the company knows of languages and test runners. It is all data, in `conventions.json`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::design::Design;
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        Regex::new(&format!("(?m){source}")).map(Self)
+    }
+}
+
+impl Pattern {
+    fn count(&self, text: &str) -> usize {
+        self.0.find_iter(text).count()
+    }
+
+    /// The sum of the numbers that it captures, where a match with none counts as one.
+    fn sum(&self, text: &str) -> u32 {
+        self.0
+            .captures_iter(text)
+            .map(|found| found.get(1).and_then(|number| number.as_str().parse().ok()).unwrap_or(1))
+            .fold(0, u32::saturating_add)
+    }
+}
+
+/// How one family of test runners sums up.
+#[derive(Deserialize)]
+struct Summary {
+    /// The tests that passed, or with `includes_failed` all of them.
+    counted: Pattern,
+    failed: Pattern,
+    includes_failed: Option<Pattern>,
+}
+
+#[derive(Deserialize)]
+struct Conventions {
+    summaries: Vec<Summary>,
+    assertion: Pattern,
+    idle_assertion: Pattern,
+    skip: Pattern,
+    stub: Pattern,
+    /// A file that declares abstract methods has empty bodies on purpose.
+    abstract_code: Pattern,
+    prose: Pattern,
+    definition: Pattern,
+    layouts: Vec<Design>,
+}
+
+static KNOWN: LazyLock<Conventions> =
+    LazyLock::new(|| serde_json::from_str(include_str!("conventions.json")).expect("the conventions are valid"));
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub(super) passed: u32,
+    pub(super) failed: u32,
+}
+
+impl Counts {
+    pub(super) fn run(self) -> u32 {
+        self.passed.saturating_add(self.failed)
+    }
+}
+
+/// How many tests a runner's output says were run. Skipped ones were not.
+pub(super) fn counts(output: &str) -> Counts {
+    let read = |summary: &Summary| {
+        let (counted, failed) = (summary.counted.sum(output), summary.failed.sum(output));
+        let others = summary.includes_failed.as_ref().map_or(0, |skipped| failed.saturating_add(skipped.sum(output)));
+        (counted > 0 || (summary.includes_failed.is_none() && failed > 0))
+            .then(|| Counts { passed: counted.saturating_sub(others), failed })
+    };
+    KNOWN.summaries.iter().find_map(read).unwrap_or_default()
+}
+
+/// The placeholders in a source file.
+pub(super) fn stubs(path: &str, code: &str) -> Vec<String> {
+    if KNOWN.prose.0.is_match(path) {
+        return Vec::new();
+    }
+    let deliberate =
+        |found: &regex::Captures<'_>| found.name("empty").is_some() && KNOWN.abstract_code.0.is_match(code);
+    KNOWN
+        .stub
+        .0
+        .captures_iter(code)
+        .filter(|found| !deliberate(found))
+        .map(|found| found[0].trim().to_owned())
+        .collect()
+}
+
+/// Whether a test file checks something, and at least as much as its version `before`.
+pub(super) fn no_weaker(code: &str, before: &str) -> Result<(), String> {
+    let assertions = |code: &str| KNOWN.assertion.count(code).saturating_sub(KNOWN.idle_assertion.count(code));
+    match (assertions(code), assertions(before)) {
+        (0, _) => Err("it asserts nothing".into()),
+        (now, then) if now < then => {
+            Err(format!("it has {now} assertions where there were {then}; correct tests, and remove none"))
+        }
+        _ if KNOWN.skip.count(code) > KNOWN.skip.count(before) => Err("it skips a test".into()),
+        _ => Ok(()),
+    }
+}
+
+/// How the definition of the function in an interface's line begins, up to its bracket.
+pub(super) fn definition(interface: &str) -> Option<&str> {
+    KNOWN.definition.0.find(interface).map(|found| found.as_str())
+}
+
+/// A one-file project in each language that a small model may choose.
+pub(super) fn layouts() -> &'static [Design] {
+    &KNOWN.layouts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_runners_summary_is_read() {
+        for (output, passed, failed) in [
+            ("Ran 5 tests in 0.001s\n\nFAILED (failures=1, errors=1, skipped=1)", 2, 2),
+            ("Ran 0 tests in 0.000s\n\nOK", 0, 0),
+            ("==== 1 failed, 3 passed, 1 skipped in 0.02s ====", 3, 1),
+            (
+                "test result: ok. 2 passed; 0 failed; 1 ignored\ntest result: FAILED. 1 passed; 1 failed; 0 ignored",
+                3,
+                1,
+            ),
+            ("# tests 4\n# pass 3\n# fail 1\n", 3, 1),
+            ("ℹ pass 0\nℹ fail 2\n", 0, 2),
+            ("Test Suites: 1 passed, 1 total\nTests:       1 failed, 4 passed, 5 total", 4, 1),
+            ("--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)", 1, 1),
+            ("All is well", 0, 0),
+        ] {
+            assert_eq!(counts(output), Counts { passed, failed }, "{output}");
+        }
+    }
+
+    #[test]
+    fn stubs_are_found_and_honest_code_is_left_alone() {
+        for code in [
+            "def f(x):\n    '''Doc.'''\n    pass\n",
+            "fn f() { todo!() }",
+            "// TODO: implement\n",
+            "throw new Error('Not implemented')",
+        ] {
+            assert_eq!(stubs("a.src", code).len(), 1, "{code}");
+        }
+        for code in
+            ["class E(Exception):\n    pass\n", "# TODO list storage\n", "@abstractmethod\ndef f(self):\n    pass\n"]
+        {
+            assert_eq!(stubs("a.py", code), [""; 0], "{code}");
+        }
+    }
+
+    #[test]
+    fn a_test_file_may_be_corrected_and_not_gutted() {
+        let before = "import assert from 'node:assert';\nassert.equal(f(1), 2);\nassert.equal(f(2), 5);";
+        assert_eq!(no_weaker(&before.replace('5', "4"), before), Ok(()));
+        for last in
+            ["", "// assert.equal(f(2), 5);", "assert.ok(true);", "test.skip('x', () => assert.equal(f(2), 5));"]
+        {
+            assert!(no_weaker(&before.replace("assert.equal(f(2), 5);", last), before).is_err(), "{last}");
+        }
+    }
+}

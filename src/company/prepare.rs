@@ -1,0 +1,70 @@
+//! PrepareDocuments: for an existing project, finding the files that bear on the change.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    conventions,
+    project::{Project, listings},
+    size::Settings,
+};
+use crate::{ActionError, Answer, Context, schema_for};
+
+/// How many paths the model chooses among, and how much of the project it may then read.
+const MOST_LISTED: usize = 1_500;
+const MOST_READ_BYTES: usize = 200_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Reading {
+    #[schemars(length(min = 1, max = 20))]
+    read: Vec<String>,
+}
+
+pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
+    let mut project = Project { tests: context.settings::<Settings>()?.tests, ..Project::default() };
+    if project.tests {
+        context.report_failure("The tests have not been run.");
+    }
+    let files = context.files().await?;
+    if files.is_empty() {
+        return project.hand_on("A new project.");
+    }
+    let accept = |Reading { read }| match read.iter().find(|path| files.binary_search(path).is_err()) {
+        Some(path) => Err(format!("{path} is not one of the project's files")),
+        None => Ok(read),
+    };
+    let prompt =
+        project.prompt(&context, json!({ "paths": likeliest(&files, context.idea()), "total": files.len() }))?;
+    let chosen = context.ask(prompt).json_where(schema_for::<Reading>(), accept).await?;
+    let mut bytes = 0;
+    for file in listings(&context, &chosen).await? {
+        bytes += file.code.len();
+        if bytes > MOST_READ_BYTES && project.exists() {
+            context.notice(&format!("{} is left unread, as the files before it fill the prompt", file.path));
+            continue;
+        }
+        project.old_stubs.insert(file.path.clone(), conventions::stubs(&file.path, &file.code).len());
+        project.relevant.push(file.path);
+    }
+    project.hand_on(format!("Read {}.", project.relevant.join(", ")))
+}
+
+/// Of a project that is too large to list, the paths that share words with the request, and then those nearest the top.
+fn likeliest<'a>(files: &'a [String], idea: &str) -> Vec<&'a String> {
+    let idea = idea.to_lowercase();
+    let words: Vec<&str> = idea.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).collect();
+    let mut paths: Vec<&String> = files.iter().collect();
+    paths.sort_by_cached_key(|path| {
+        let lower = path.to_lowercase();
+        (
+            path.contains('/'),
+            std::cmp::Reverse(words.iter().filter(|word| lower.contains(**word)).count()),
+            path.matches('/').count(),
+        )
+    });
+    paths.truncate(MOST_LISTED);
+    paths.sort();
+    paths
+}

@@ -1,0 +1,63 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{design::Design, documents, prd::Prd, size::Size, tasks::Task, trial::Testing};
+use crate::{ActionError, Answer, Context};
+
+/// All that has been decided so far. It is the data of every message, and each role adds its part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Project {
+    pub(super) tests: bool,
+    /// For a change to an existing project: the files that bear on it. Empty for a new one.
+    pub(super) relevant: Vec<String>,
+    /// The same for the stubs that its files held before, which are nobody's fault here.
+    pub(super) old_stubs: BTreeMap<String, usize>,
+    pub(super) prd: Prd,
+    pub(super) design: Design,
+    pub(super) tasks: Vec<Task>,
+    pub(super) testing: Testing,
+}
+
+impl Project {
+    /// The project as the role was last handed it, or as its turn's earlier action left it. A job sees the same.
+    pub(super) fn of(context: &Context) -> Result<Self, ActionError> {
+        let latest = context.history().next_back().ok_or_else(|| ActionError::new("it has no news"))?;
+        latest
+            .data_as()
+            .map_err(|_| ActionError::new(format!("it watches {}, which does not hand it a project", latest.cause_by)))
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        !self.relevant.is_empty()
+    }
+
+    /// The action's prompt, which sees `project`, `size`, the requirements as `prd`, and the fields of `more`.
+    pub(super) fn prompt(&self, context: &Context, mut more: Value) -> Result<String, ActionError> {
+        more["prd"] = documents::render(context, documents::PRD, self)?.into();
+        (more["project"], more["size"]) = (json!(self), json!(Size::of(context)?));
+        context.prompt(&more)
+    }
+
+    /// A message with this text that hands the project on.
+    pub(super) fn hand_on(&self, text: impl Into<String>) -> Result<Answer, ActionError> {
+        Answer::text(text.into()).data(self)
+    }
+}
+
+/// A file as a prompt shows it.
+#[derive(Debug, Serialize)]
+pub(super) struct Listing {
+    pub(super) path: String,
+    pub(super) code: String,
+}
+
+/// Those of `paths` that exist.
+pub(super) async fn listings(context: &Context, paths: &[String]) -> Result<Vec<Listing>, ActionError> {
+    let mut listings = Vec::new();
+    for path in paths {
+        listings.extend(context.read(path).await?.map(|code| Listing { path: path.clone(), code }));
+    }
+    Ok(listings)
+}

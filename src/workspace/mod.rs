@@ -1,0 +1,187 @@
+//! The folder that receives a run's files. All writes go through a handle to it, so none can land outside.
+
+pub(crate) mod git;
+pub(crate) mod project;
+
+use std::{
+    collections::HashMap,
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use cap_std::fs::{Dir, OpenOptions};
+
+use crate::protocol::{self, Digest, FilePath, RunId};
+
+/// What a run keeps for itself inside its folder.
+const PRIVATE: &str = ".callboard";
+/// In [`PRIVATE`], the id of the run that the folder belongs to.
+const OWNER: &str = "run";
+/// In [`PRIVATE`], all that belongs to that run. The owner is last, so that it is the last to go.
+const RECORDS: [&str; 3] = ["journal", WRITTEN, OWNER];
+/// In [`PRIVATE`], a log of what was written to each path.
+const WRITTEN: &str = "written";
+/// In [`PRIVATE`], a folder for each of a project's earlier runs.
+const EARLIER: &str = "earlier";
+/// Added to the name of a run's version of a file that the user has changed.
+const BESIDE: &str = "callboard-new";
+
+/// Why a folder cannot take a run's files.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FolderError {
+    /// It holds something already.
+    #[error("{} is not empty; give --out a new or empty folder", .0.display())]
+    NotEmpty(PathBuf),
+    /// It holds another run.
+    #[error("{0} is not empty: it holds a run, which `callboard resume {0}` continues")]
+    Taken(String),
+    /// A project cannot be read.
+    #[error("cannot read the project at {}: {}", .0.display(), .1)]
+    Unreadable(PathBuf, io::Error),
+    /// The system refused.
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Io(PathBuf, io::Error),
+}
+
+#[derive(Debug)]
+pub(crate) struct Workspace {
+    pub(crate) path: PathBuf,
+    root: Dir,
+    /// What was last written to each path.
+    written: HashMap<FilePath, Digest>,
+}
+
+pub(crate) fn private_folder(folder: &Path) -> PathBuf {
+    folder.join(PRIVATE)
+}
+
+/// The run that `folder` belongs to.
+pub(crate) fn owner(folder: &Path) -> Option<RunId> {
+    fs::read_to_string(private_folder(folder).join(OWNER)).ok()?.parse().ok()
+}
+
+/// Whether `run` may have `folder`, without touching it.
+pub(crate) fn check(folder: &Path, run: RunId) -> Result<(), FolderError> {
+    match (owner(folder), fs::read_dir(folder).map(|mut entries| entries.next())) {
+        (Some(owner), _) if owner == run => Ok(()),
+        (Some(_), _) => Err(FolderError::Taken(folder.display().to_string())),
+        (None, Ok(Some(_))) => Err(FolderError::NotEmpty(folder.into())),
+        (None, Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(FolderError::Io(folder.into(), error)),
+        (None, _) => Ok(()),
+    }
+}
+
+/// Deletes a run's own files from its private folder. Those of the project's earlier runs stay.
+pub(crate) fn release(private: &Path) -> Result<(), FolderError> {
+    let removed = if private.join(EARLIER).exists() {
+        RECORDS.iter().map(|name| private.join(name)).filter(|file| file.exists()).try_for_each(fs::remove_file)
+    } else {
+        fs::remove_dir_all(private)
+    };
+    removed.map_err(|error| FolderError::Io(private.into(), error))
+}
+
+/// A new folder in the current one, named after the first words of `idea`.
+pub(crate) fn create_named_after(idea: &str) -> Result<PathBuf, FolderError> {
+    let mut name = String::new();
+    for word in idea.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(6) {
+        name.extend((!name.is_empty()).then_some('-').into_iter().chain(word.to_lowercase().chars()));
+    }
+    let name = Some(name[..name.floor_char_boundary(48)].trim_end_matches('-'))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("run");
+    let mut folder = PathBuf::from(name);
+    for number in 2.. {
+        match fs::create_dir(&folder) {
+            Ok(()) => break,
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => folder = format!("{name}-{number}").into(),
+            Err(error) => return Err(FolderError::Io(folder, error)),
+        }
+    }
+    Ok(folder)
+}
+
+impl Workspace {
+    /// Makes `folder` the run's, unless it is already. It must be new or empty.
+    pub(crate) fn claim(folder: &Path, run: RunId) -> Result<Self, FolderError> {
+        check(folder, run)?;
+        Self::adopt(folder, run)
+    }
+
+    /// The same for a folder that holds a project, and no other run.
+    pub(crate) fn adopt(folder: &Path, run: RunId) -> Result<Self, FolderError> {
+        let open = || {
+            if owner(folder).is_none() {
+                let private = private_folder(folder);
+                fs::create_dir_all(folder)?;
+
+                let mut builder = fs::DirBuilder::new();
+                #[cfg(unix)]
+                std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+                builder.recursive(true).create(&private)?;
+                // Of two runs that are given one folder at the same moment, one fails here.
+                fs::File::create_new(private.join(OWNER))?.write_all(run.to_string().as_bytes())?;
+                fs::write(private.join(".gitignore"), "*\n")?;
+            }
+            let (log, mut written) =
+                (fs::read(private_folder(folder).join(WRITTEN)).unwrap_or_default(), HashMap::new());
+            // An entry that a crash cut short only makes its file count as the user's.
+            let _ = protocol::decode_each(&log, |entry| written.extend([entry]));
+            Ok(Self {
+                written,
+                path: std::path::absolute(folder)?,
+                root: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
+            })
+        };
+        open().map_err(|error| FolderError::Io(folder.into(), error))
+    }
+
+    /// Brings a file up to date, in one step. One that holds neither what was last written there nor, before that, its
+    /// `original` was changed by the user: it is left alone, and this returns false.
+    pub(crate) fn update(
+        &mut self,
+        path: &FilePath,
+        content: &Bytes,
+        original: Option<Digest>,
+    ) -> Result<bool, FolderError> {
+        let digest = Digest::of_bytes(content);
+        let mut update = || {
+            match self.root.read(&**path).map(|found| Digest::of_bytes(&found)) {
+                Ok(found) if found == digest => {}
+                Ok(found) if Some(found) != self.written.get(path).copied().or(original) => return Ok(false),
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => self.replace(path, content)?,
+            }
+            if self.written.insert(path.clone(), digest) != Some(digest) {
+                let mut entry = Vec::new();
+                protocol::encode(&(path, digest), &mut entry);
+                self.root
+                    .open_with(format!("{PRIVATE}/{WRITTEN}"), OpenOptions::new().create(true).append(true))?
+                    .write_all(&entry)?;
+            }
+            Ok(true)
+        };
+        update().map_err(|error| FolderError::Io(self.path.join(&**path), error))
+    }
+
+    /// Writes a version next to the user's own, and returns its path. `None` if the user has changed that one too.
+    pub(crate) fn put_beside(&mut self, path: &FilePath, content: &Bytes) -> Result<Option<FilePath>, FolderError> {
+        let Ok(beside) = FilePath::new(&format!("{path}.{BESIDE}")) else { return Ok(None) };
+        Ok(self.update(&beside, content, None)?.then_some(beside))
+    }
+
+    /// The draft is synced, so that a power cut cannot leave an empty file that looks like the user's doing.
+    fn replace(&self, path: &FilePath, content: &[u8]) -> io::Result<()> {
+        let name = format!("{PRIVATE}/draft-{}", std::process::id());
+        self.root.create_dir_all(path.folder())?;
+        let mut draft = self.root.create(&name)?;
+        if let Ok(earlier) = self.root.metadata(&**path) {
+            draft.set_permissions(earlier.permissions())?;
+        }
+        draft.write_all(content).and_then(|()| draft.sync_data())?;
+        self.root.rename(&name, &self.root, &**path)
+    }
+}

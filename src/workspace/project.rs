@@ -1,0 +1,74 @@
+//! Taking an existing project into a run.
+
+use std::{fs, io, path::Path};
+
+use super::{EARLIER, FolderError, PRIVATE, RECORDS, owner, private_folder};
+use crate::protocol::{FilePath, RunId, Writes};
+
+/// A larger file is data, and is left where it is.
+const LARGEST_FILE: u64 = 4 << 20;
+const MOST_BYTES: u64 = 512 << 20;
+
+const SECRET_NAMES: &str = ".envrc .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dockercfg .dev.vars \
+    .ssh .aws .gnupg .kube .docker credentials credentials.json credentials.toml secrets.json secrets.toml secrets.yaml secrets.yml";
+const SECRET_ENDINGS: &str = ".env .pem .key .p8 .p12 .pfx .ppk .jks .keystore .creds .nk .kdbx .tfvars .tfstate";
+const SECRET_BEGINNINGS: &str = ".env. id_rsa id_dsa id_ecdsa id_ed25519";
+
+fn is_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_NAMES.split_whitespace().any(|secret| name == secret)
+        || SECRET_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
+        || SECRET_BEGINNINGS.split_whitespace().any(|beginning| name.starts_with(beginning))
+}
+
+/// The project's files, but for those that git ignores, secrets, links, and very large ones. Those are never opened,
+/// so they reach no prompt, sandbox, journal or bus.
+pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
+    let failed = |error: io::Error| FolderError::Unreadable(folder.into(), error);
+    fs::read_dir(folder).map_err(failed)?;
+    let mut walk = ignore::WalkBuilder::new(folder);
+    // The rules of a folder above count only within one repository.
+    let in_repository =
+        std::path::absolute(folder).map_err(failed)?.ancestors().any(|folder| folder.join(".git").exists());
+    walk.hidden(false).require_git(in_repository).parents(in_repository).max_filesize(Some(LARGEST_FILE));
+    walk.filter_entry(|entry| {
+        entry.file_name().to_str().is_some_and(|name| ![".git", PRIVATE].contains(&name) && !is_secret(name))
+    });
+    let (mut files, mut bytes) = (Writes::default(), 0);
+    for entry in walk.build() {
+        let entry = entry.map_err(io::Error::other).map_err(failed)?;
+        let relative = entry.path().strip_prefix(folder).ok().and_then(Path::to_str);
+        let path = relative.and_then(|text| FilePath::new(text).ok().filter(|path| **path == *text));
+        let Some(path) = path.filter(|_| entry.file_type().is_some_and(|kind| kind.is_file())) else { continue };
+        let content = fs::read(entry.path()).map_err(|error| FolderError::Unreadable(entry.path().into(), error))?;
+        bytes += content.len() as u64;
+        if bytes > MOST_BYTES {
+            return Err(failed(io::Error::other(format!(
+                "it holds more than {} MiB; add what is not source to .gitignore",
+                MOST_BYTES >> 20
+            ))));
+        }
+        if !String::from_utf8_lossy(&content).contains(concat!("PRIVATE ", "KEY-----")) {
+            files.insert(path, content.into());
+        }
+    }
+    if files.is_empty() {
+        Err(failed(io::Error::other("it holds no files; for a new project, use --out")))
+    } else {
+        Ok(files)
+    }
+}
+
+/// Moves the record of the folder's last run into a folder of its own, and gives that run and its new folder.
+pub(crate) fn shelve(folder: &Path) -> Result<Option<(RunId, std::path::PathBuf)>, FolderError> {
+    let Some(run) = owner(folder) else { return Ok(None) };
+    let shelf = private_folder(folder).join(EARLIER).join(run.to_string());
+    let shelve = || {
+        fs::create_dir_all(private_folder(&shelf))?;
+
+        let mut names = RECORDS.into_iter().filter(|name| private_folder(folder).join(name).exists());
+        names.try_for_each(|name| fs::rename(private_folder(folder).join(name), private_folder(&shelf).join(name)))?;
+        std::path::absolute(&shelf)
+    };
+    shelve().map(|shelf| Some((run, shelf))).map_err(|error| FolderError::Io(folder.into(), error))
+}

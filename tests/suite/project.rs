@@ -1,0 +1,88 @@
+//! Changing a project that exists.
+
+use std::{fs, process::Command};
+
+use serde_json::json;
+
+use crate::support::{process::Desk, projects::Script};
+
+const CHANGE: &str = "run 'Make add add' --model openai/large --project mine --json";
+const SECRET: &str = "do-not-tell";
+
+/// A project with a bug, secrets and ignored files. The company's change is to that one file, and to its test.
+fn with_project() -> (Desk, Script) {
+    let (before, mut script) = (Script::python(), Script::python());
+    script.files = vec![(before.files[0].0, before.repairs[0].clone(), Vec::new())];
+    script.commands =
+        json!({"test": "ls -AR; cat .env build/* id_rsa notes link; python3 -m unittest", "run": "python3 main.py"});
+    let desk = Desk::new("", script.clone().endpoint());
+    let key = format!("-----BEGIN RSA PRIVATE {}-----\n{SECRET}", "KEY");
+    let others = [
+        (".gitignore", "build/\n"),
+        (".env", SECRET),
+        ("build/log", SECRET),
+        ("id_rsa", SECRET),
+        ("notes", &key),
+        (before.test.0, &before.test.1),
+    ];
+    for (path, text) in before.files.iter().map(|file| (file.0, file.1.as_str())).chain(others) {
+        let path = desk.path("mine").join(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+    std::os::unix::fs::symlink(".env", desk.path("mine/link")).unwrap();
+    (desk, script)
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn only_what_is_affected_changes_and_no_secret_is_read() {
+    let (desk, _) = with_project();
+    let first = desk.expect(0, CHANGE);
+    let finished = first.event("finished");
+    assert_eq!(finished["files"], json!(["calc/ops.py"]));
+    assert_eq!(
+        finished["diff"],
+        "--- a/calc/ops.py\n+++ b/calc/ops.py\n@@ -1,2 +1,2 @@\n def add(a, b):\n-    return a - b\n+    return a + b\n"
+    );
+    assert!(!desk.path("mine/docs").exists() && !desk.path("mine/.git").exists());
+    assert!(
+        desk.endpoint.calls().iter().all(|call| !call.prompt.contains(SECRET) && !call.prompt.contains("print(add(20"))
+    );
+    assert_eq!(
+        Command::new("grep").args(["-rq", SECRET]).arg(desk.path("mine/.callboard")).status().unwrap().code(),
+        Some(1)
+    );
+
+    assert_eq!(desk.expect(0, CHANGE).event("finished")["diff"], "");
+    assert_eq!(desk.history(&first.run_id()), first.events("message").into_iter().fold(Vec::new(), in_team_order));
+}
+
+/// The engineer and the test writer finish in either order.
+fn in_team_order(mut messages: Vec<serde_json::Value>, next: serde_json::Value) -> Vec<serde_json::Value> {
+    let early = next["cause_by"] == "WriteCode" && messages.last().is_some_and(|last| last["cause_by"] == "WriteTest");
+    messages.insert(messages.len() - usize::from(early), next);
+    messages
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn an_edit_that_is_made_during_the_run_stays() {
+    let (desk, script) = with_project();
+    desk.endpoint.hold(Some("The file is calc/ops.py"));
+    let run = desk.start(CHANGE);
+    desk.endpoint.await_calls("The file is calc/ops.py", 1);
+    desk.expect(2, CHANGE).says("another run is at work");
+    fs::write(desk.path("mine/calc/ops.py"), "mine").unwrap();
+    desk.endpoint.hold(None);
+    run.exits(0).says("changed by hand");
+    assert_eq!(fs::read_to_string(desk.path("mine/calc/ops.py")).unwrap(), "mine");
+    assert_eq!(fs::read_to_string(desk.path("mine/calc/ops.py.callboard-new")).unwrap(), script.files[0].1);
+}
+
+#[test]
+fn a_folder_that_is_missing_or_empty_is_no_project() {
+    let desk = Desk::new("", Script::python().endpoint());
+    desk.expect(2, CHANGE).says("cannot read the project at mine");
+    fs::create_dir(desk.path("mine")).unwrap();
+    desk.expect(2, CHANGE).says("holds no files");
+}
