@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    code, documents,
+    code, conventions, documents,
     project::{Project, listings},
     size::Size,
     sketch,
@@ -70,6 +70,11 @@ impl Design {
         self.files.iter().find(|file| file.path == path)
     }
 
+    /// The paths of its files, without the tests.
+    pub(super) fn paths(&self) -> Vec<String> {
+        self.files.iter().map(|file| file.path.clone()).collect()
+    }
+
     pub(super) fn test(&self, path: &str) -> Option<&TestFile> {
         self.tests.iter().find(|test| test.path == path)
     }
@@ -86,7 +91,7 @@ impl Design {
                 return Err(format!("the path {path} is taken already"));
             }
         }
-        let planned: HashSet<String> = self.files.iter().map(|file| file.path.clone()).collect();
+        let planned = self.paths();
         for path in self
             .files
             .iter_mut()
@@ -117,6 +122,9 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
             .json_where(schema_for::<Design>(), |design: Design| design.checked(&project, &existing))
             .await?
     };
+    for file in listings(&context, &project.design.paths()).await? {
+        project.old_stubs.insert(file.path.clone(), conventions::stubs(&file.path, &file.code).len());
+    }
     if !project.tests {
         project.design.tests.clear();
     }

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    conventions,
     project::{Project, listings},
     size::Settings,
 };
@@ -45,7 +44,7 @@ pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
             context.notice(&format!("{} is left unread, as the files before it fill the prompt", file.path));
             continue;
         }
-        project.old_stubs.insert(file.path.clone(), conventions::stubs(&file.path, &file.code).len());
+
         project.relevant.push(file.path);
     }
     project.hand_on(format!("Read {}.", project.relevant.join(", ")))

@@ -12,7 +12,7 @@ pub(super) struct Project {
     pub(super) tests: bool,
     /// For a change to an existing project: the files that bear on it. Empty for a new one.
     pub(super) relevant: Vec<String>,
-    /// The same for the stubs that its files held before, which are nobody's fault here.
+    /// By path, how many stubs a file held before the run. They are nobody's fault here.
     pub(super) old_stubs: BTreeMap<String, usize>,
     pub(super) prd: Prd,
     pub(super) design: Design,

@@ -30,7 +30,7 @@ pub(super) struct Task {
 
 pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
     let (size, mut project) = (Size::of(&context)?, Project::of(&context)?);
-    let paths: Vec<&str> = project.design.files.iter().map(|file| file.path.as_str()).collect();
+    let paths = project.design.paths();
     let bounds = [
         ("/properties/tasks", "minItems", json!(paths.len())),
         ("/properties/tasks", "maxItems", json!(paths.len())),

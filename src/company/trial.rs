@@ -153,9 +153,7 @@ async fn try_out(context: &Context, project: &Project) -> Result<Trial, ActionEr
     let text = ran.stdout + &ran.stderr + if ran.timed_out { "\nIt did not finish in time." } else { "" };
     let tested = text.split_once(BUILT).map(|(_, tests)| tests.trim_start());
     let mut stubs = BTreeMap::new();
-    for file in
-        listings(context, &project.design.files.iter().map(|file| file.path.clone()).collect::<Vec<_>>()).await?
-    {
+    for file in listings(context, &project.design.paths()).await? {
         let found = conventions::stubs(&file.path, &file.code);
         stubs.extend(
             (found.len() > project.old_stubs.get(&file.path).copied().unwrap_or(0)).then_some((file.path, found)),
@@ -187,12 +185,8 @@ async fn blame(context: &Context, project: &Project) -> Result<(Vec<String>, Str
             "Placeholders stand where the code should be.".into(),
         ));
     }
-    let mut paths: Vec<String> = design
-        .files
-        .iter()
-        .map(|file| file.path.clone())
-        .chain(design.tests.iter().map(|test| test.path.clone()))
-        .collect();
+    let mut paths: Vec<String> =
+        design.paths().into_iter().chain(design.tests.iter().map(|test| test.path.clone())).collect();
     let mentioned = |path: &&String| {
         size == Size::Small || testing.best.output.contains(path.rsplit('/').next().unwrap_or_default())
     };

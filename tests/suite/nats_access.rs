@@ -126,3 +126,12 @@ fn a_credentials_file() {
     desk.flags += " --nats-creds user.creds";
     runs_without_showing(&mut desk, &seed);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn the_shipped_configuration_serves_a_run() {
+    let mut desk = Desk::new(SOLO, digest);
+    let _server = Server::start(&mut desk, include_str!("../../deploy/nats-server.conf"));
+    let _worker = desk.worker("a", "");
+    desk.expect(0, RUN);
+}
