@@ -107,6 +107,8 @@ pub struct Summary {
     pub diff: Option<String>,
     /// The paths of the files that it has written.
     pub files: Vec<String>,
+    /// Those of them that the user has changed by hand, so that the folder does not hold the team's version.
+    pub kept_by_hand: Vec<String>,
     /// The folder that holds them on this host.
     pub out: Option<PathBuf>,
 }

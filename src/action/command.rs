@@ -46,10 +46,15 @@ impl Context {
         }
         let fetch = |path: FilePath| {
             let context = self.clone();
-            async move { context.read_bytes(path.clone()).await?.map(|content| (path, content)).ok_or_else(stale) }
+            async move { context.fetch(path.clone()).await?.map(|content| (path, content)).ok_or_else(stale) }
         };
-        let files: Vec<_> =
+        let mut files: Vec<_> =
             futures::stream::iter(manifest.into_keys()).map(fetch).buffered(FETCHES_AT_ONCE).try_collect().await?;
+        for (path, content) in &command.files {
+            let path = FilePath::new(path).map_err(ActionError::new)?;
+            files.retain(|(other, _)| *other != path);
+            files.push((path, content.clone().into()));
+        }
         let output = tokio::task::spawn_blocking(move || toolkit.sandbox.run(&command, timeout, &files))
             .await
             .map_err(lost_task)?;

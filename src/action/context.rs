@@ -176,11 +176,19 @@ impl Context {
     /// # Errors
     /// When the path is not one that could be written, or the file is not UTF-8.
     pub async fn read(&self, path: &str) -> Result<Option<String>, ActionError> {
-        let content = self.read_bytes(FilePath::new(path).map_err(ActionError::new)?).await?;
-        Ok(content.map(|content| String::from_utf8(content.into())).transpose()?)
+        let text = self.read_bytes(path).await?.map(String::from_utf8).transpose();
+        text.map_err(|_| ActionError::new(format!("{path} is not UTF-8")))
     }
 
-    pub(super) async fn read_bytes(&self, path: FilePath) -> Result<Option<Bytes>, ActionError> {
+    /// The same for a file of any kind.
+    ///
+    /// # Errors
+    /// When the path is not one that could be written.
+    pub async fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>, ActionError> {
+        Ok(self.fetch(FilePath::new(path).map_err(ActionError::new)?).await?.map(Into::into))
+    }
+
+    pub(super) async fn fetch(&self, path: FilePath) -> Result<Option<Bytes>, ActionError> {
         let (digest, own) = {
             let files = &self.work.scratch.lock().files;
             let digest = files.paths.get(&path).copied();

@@ -85,6 +85,7 @@ fn standing(summary: &Summary) -> Value {
         "waiting": summary.waiting,
         "out": folder(summary),
         "files": summary.files,
+        "kept_by_hand": summary.kept_by_hand,
         "diff": summary.diff,
         "questions": summary.questions.iter().map(asked).collect::<Value>(),
         "spend": spend_by.collect::<Value>(),

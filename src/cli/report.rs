@@ -81,6 +81,12 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
         format!("Files{place}: {}", list(&summary.files))
     });
     lines.extend(summary.report.clone());
+    if !summary.kept_by_hand.is_empty() {
+        lines.push(format!(
+            "That is about the team's versions. The folder holds yours of: {}",
+            list(&summary.kept_by_hand)
+        ));
+    }
     lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
     lines.extend(
         summary

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
+    conventions,
     design::{Design, SourceFile},
     project::{Project, listings},
     size::Size,
@@ -55,7 +56,25 @@ pub(super) async fn view(context: &Context, project: &Project, file: &SourceFile
 pub(super) async fn write_file(context: Context, file: SourceFile) -> Result<String, ActionError> {
     let project = Project::of(&context)?;
     let prompt = project.prompt(&context, view(&context, &project, &file).await?)?;
-    save(&context, &file.path, &Size::ask_for_file(&context, &project, prompt)?.code(&file.path).await?)
+    save(&context, &file.path, &ask(&context, &project, &file, prompt).await?)
+}
+
+/// Asks for a version of `file`. Tests that it holds, as Rust's files often do, are not an engineer's to weaken.
+pub(super) async fn ask(
+    context: &Context,
+    project: &Project,
+    file: &SourceFile,
+    prompt: String,
+) -> Result<String, ActionError> {
+    let before = context.read(&file.path).await?.unwrap_or_default();
+    let code = Size::ask_for_file(context, project, prompt)?
+        .code_where(&file.path, |code| conventions::no_weaker(code, &before));
+    Ok(with_line_ends_of(&before, code.await?))
+}
+
+/// A model writes line feeds whatever it is shown, which would make every line of a Windows file a change.
+pub(super) fn with_line_ends_of(before: &str, code: String) -> String {
+    if before.contains("\r\n") && !code.contains('\r') { code.replace('\n', "\r\n") } else { code }
 }
 
 /// Writes a file, and gives a line that says so.

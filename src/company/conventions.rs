@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::design::Design;
+use super::design::{Design, SourceFile};
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -48,6 +48,13 @@ struct Conventions {
     assertion: Pattern,
     idle_assertion: Pattern,
     skip: Pattern,
+    /// A way for a test to end before its assertions, or to swallow them.
+    escape: Pattern,
+    test: Pattern,
+    /// The path of a file that serves tests and holds none.
+    helper: Pattern,
+    /// The path of a file in a language whose tests `test` finds.
+    declares_tests: Pattern,
     stub: Pattern,
     /// A file that declares abstract methods has empty bodies on purpose.
     abstract_code: Pattern,
@@ -75,39 +82,69 @@ impl Counts {
 pub(super) fn counts(output: &str) -> Counts {
     let read = |summary: &Summary| {
         let (counted, failed) = (summary.counted.sum(output), summary.failed.sum(output));
-        let others = summary.includes_failed.as_ref().map_or(0, |skipped| failed.saturating_add(skipped.sum(output)));
-        (counted > 0 || (summary.includes_failed.is_none() && failed > 0))
-            .then(|| Counts { passed: counted.saturating_sub(others), failed })
+        let Some(skipped) = &summary.includes_failed else {
+            return (counted > 0 || failed > 0).then_some(Counts { passed: counted, failed });
+        };
+        // One test can fail several times, once for each of its parts.
+        let run = counted.saturating_sub(skipped.sum(output));
+        (counted > 0).then(|| Counts { passed: run.saturating_sub(failed), failed: failed.min(run) })
     };
     KNOWN.summaries.iter().find_map(read).unwrap_or_default()
 }
 
-/// The placeholders in a source file.
-pub(super) fn stubs(path: &str, code: &str) -> Vec<String> {
-    if KNOWN.prose.0.is_match(path) {
-        return Vec::new();
-    }
-    let deliberate =
-        |found: &regex::Captures<'_>| found.name("empty").is_some() && KNOWN.abstract_code.0.is_match(code);
-    KNOWN
-        .stub
-        .0
-        .captures_iter(code)
-        .filter(|found| !deliberate(found))
-        .map(|found| found[0].trim().to_owned())
-        .collect()
+pub(super) fn is_prose(path: &str) -> bool {
+    KNOWN.prose.0.is_match(path)
 }
 
-/// Whether a test file checks something, and at least as much as its version `before`.
+pub(super) fn is_helper(path: &str) -> bool {
+    KNOWN.helper.0.is_match(path)
+}
+
+/// The placeholders in a source file. A function that does nothing is one only if the interface promises it.
+pub(super) fn stubs(file: &SourceFile, code: &str) -> Vec<String> {
+    let promised = |name: &str| file.interface.iter().any(|line| line.contains(&format!("{name}(")));
+    let deliberate = |found: &regex::Captures<'_>| {
+        found.name("name").is_some_and(|name| !promised(name.as_str()))
+            || (found.name("empty").is_some() && KNOWN.abstract_code.0.is_match(code))
+    };
+    let found = KNOWN.stub.0.captures_iter(code).filter(|found| !is_prose(&file.path) && !deliberate(found));
+    found.map(|found| found[0].trim().to_owned()).collect()
+}
+
+/// How many tests a file declares and does not skip.
+pub(super) fn tests_in(code: &str) -> usize {
+    KNOWN.test.count(code).saturating_sub(KNOWN.skip.count(code))
+}
+
+/// Whether a test file declares no test, in a language where that can be told. A runner may count such a file as a pass.
+pub(super) fn lacks_tests(path: &str, code: &str) -> bool {
+    KNOWN.declares_tests.0.is_match(path) && tests_in(code) == 0
+}
+
+pub(super) fn assertions(code: &str) -> usize {
+    KNOWN.assertion.count(code).saturating_sub(KNOWN.idle_assertion.count(code))
+}
+
+/// Whether `code` checks at least as much as its version `before`, if that held tests.
 pub(super) fn no_weaker(code: &str, before: &str) -> Result<(), String> {
-    let assertions = |code: &str| KNOWN.assertion.count(code).saturating_sub(KNOWN.idle_assertion.count(code));
     match (assertions(code), assertions(before)) {
-        (0, _) => Err("it asserts nothing".into()),
+        _ if KNOWN.test.count(before) == 0 => Ok(()),
         (now, then) if now < then => {
             Err(format!("it has {now} assertions where there were {then}; correct tests, and remove none"))
         }
-        _ if KNOWN.skip.count(code) > KNOWN.skip.count(before) => Err("it skips a test".into()),
+        _ if KNOWN.skip.count(code) > KNOWN.skip.count(before) || tests_in(code) < tests_in(before) => {
+            Err("it skips or drops a test".into())
+        }
         _ => Ok(()),
+    }
+}
+
+/// The same for a repair, which has no reason to add a way out of a test.
+pub(super) fn no_escape(code: &str, before: &str) -> Result<(), String> {
+    if KNOWN.escape.count(code) > KNOWN.escape.count(before) {
+        Err("it lets a test end early, or swallows its failure".into())
+    } else {
+        Ok(())
     }
 }
 
@@ -129,6 +166,7 @@ mod tests {
     fn each_runners_summary_is_read() {
         for (output, passed, failed) in [
             ("Ran 5 tests in 0.001s\n\nFAILED (failures=1, errors=1, skipped=1)", 2, 2),
+            ("Ran 1 test in 0.001s\n\nFAILED (failures=3)", 0, 1),
             ("Ran 0 tests in 0.000s\n\nOK", 0, 0),
             ("==== 1 failed, 3 passed, 1 skipped in 0.02s ====", 3, 1),
             (
@@ -148,28 +186,39 @@ mod tests {
 
     #[test]
     fn stubs_are_found_and_honest_code_is_left_alone() {
+        let file = SourceFile {
+            path: "a.py".into(),
+            purpose: String::new(),
+            interface: vec!["def f(x)".into()],
+            depends_on: Vec::new(),
+        };
         for code in [
             "def f(x):\n    '''Doc.'''\n    pass\n",
             "fn f() { todo!() }",
             "// TODO: implement\n",
             "throw new Error('Not implemented')",
         ] {
-            assert_eq!(stubs("a.src", code).len(), 1, "{code}");
+            assert_eq!(stubs(&file, code).len(), 1, "{code}");
         }
         for code in
-            ["class E(Exception):\n    pass\n", "# TODO list storage\n", "@abstractmethod\ndef f(self):\n    pass\n"]
+            ["def quiet(self):\n    pass\n", "# TODO list storage\n", "@abstractmethod\ndef f(self):\n    pass\n"]
         {
-            assert_eq!(stubs("a.py", code), [""; 0], "{code}");
+            assert_eq!(stubs(&file, code), [""; 0], "{code}");
         }
     }
 
     #[test]
     fn a_test_file_may_be_corrected_and_not_gutted() {
-        let before = "import assert from 'node:assert';\nassert.equal(f(1), 2);\nassert.equal(f(2), 5);";
+        let before =
+            "import assert from 'node:assert';\ntest('a', () => assert.equal(f(1), 2));\nassert.equal(f(2), 5);";
         assert_eq!(no_weaker(&before.replace('5', "4"), before), Ok(()));
-        for last in
-            ["", "// assert.equal(f(2), 5);", "assert.ok(true);", "test.skip('x', () => assert.equal(f(2), 5));"]
-        {
+        for last in [
+            "",
+            "// assert.equal(f(2), 5);",
+            "assert.ok(true);",
+            "assert.equal(5, 5);",
+            "test.skip('x', () => assert.equal(f(2), 5));",
+        ] {
             assert!(no_weaker(&before.replace("assert.equal(f(2), 5);", last), before).is_err(), "{last}");
         }
     }

@@ -103,7 +103,10 @@ impl Design {
                 return Err(format!("{path} is depended on or covered, and is not one of the files"));
             }
         }
-        if project.tests && (self.tests.is_empty() || self.commands.test.trim().is_empty()) {
+        if project.tests
+            && (self.tests.iter().all(|test| conventions::is_helper(&test.path))
+                || self.commands.test.trim().is_empty())
+        {
             return Err("it needs at least one test file, and a command that runs the tests".into());
         }
         code::check_order(&self).map(|()| self)
@@ -122,8 +125,9 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
             .json_where(schema_for::<Design>(), |design: Design| design.checked(&project, &existing))
             .await?
     };
-    for file in listings(&context, &project.design.paths()).await? {
-        project.old_stubs.insert(file.path.clone(), conventions::stubs(&file.path, &file.code).len());
+    for file in &project.design.files {
+        let stubs = context.read(&file.path).await?.map(|code| conventions::stubs(file, &code).len());
+        project.old_stubs.extend(stubs.map(|stubs| (file.path.clone(), stubs)));
     }
     if !project.tests {
         project.design.tests.clear();

@@ -19,6 +19,7 @@ mod staffing;
 mod tasks;
 mod test_writing;
 mod trial;
+mod verdict;
 
 pub use staffing::Staffing;
 

@@ -47,6 +47,9 @@ pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
 
         project.relevant.push(file.path);
     }
+    if !project.exists() {
+        return Err(ActionError::new("none of the files that it chose to read is text in UTF-8"));
+    }
     project.hand_on(format!("Read {}.", project.relevant.join(", ")))
 }
 

@@ -53,11 +53,16 @@ pub(super) struct Listing {
     pub(super) code: String,
 }
 
-/// Those of `paths` that exist.
+/// Those of `paths` that exist and are text.
 pub(super) async fn listings(context: &Context, paths: &[String]) -> Result<Vec<Listing>, ActionError> {
     let mut listings = Vec::new();
     for path in paths {
-        listings.extend(context.read(path).await?.map(|code| Listing { path: path.clone(), code }));
+        let code = context.read_bytes(path).await?.map(String::from_utf8).transpose();
+        let code = code.unwrap_or_else(|_| {
+            context.notice(&format!("{path} is left unread, as it is not UTF-8"));
+            None
+        });
+        listings.extend(code.map(|code| Listing { path: path.clone(), code }));
     }
     Ok(listings)
 }

@@ -1,13 +1,8 @@
-//! FixBug: the owner of a fault rewrites the files that were blamed, with the real output before it.
+//! FixBug: the owner of a fault proposes new versions of the files that were blamed, with the real output before it.
 
 use serde::Deserialize;
 
-use super::{
-    code,
-    project::{Project, listings},
-    size::Size,
-    test_writing,
-};
+use super::{code, project::Project, size::Settings, test_writing};
 use crate::{ActionError, Answer, Context, Job};
 
 pub(super) const JOB: &str = "company.repair.file";
@@ -22,18 +17,24 @@ pub(super) enum Owns {
 }
 
 pub(super) async fn repair(context: Context) -> Result<Answer, ActionError> {
-    let (mut project, owns) = (Project::of(&context)?, context.settings::<super::size::Settings>()?.owns);
+    let (mut project, owns) = (Project::of(&context)?, context.settings::<Settings>()?.owns);
     let own = |path: &&String| project.design.test(path).is_some() == (owns == Owns::Tests);
-    let files = listings(&context, &project.testing.blamed.iter().filter(own).cloned().collect::<Vec<_>>()).await?;
-    let jobs: Vec<Job> =
-        files.iter().map(|file| Job::new(JOB, file.path.as_str(), &file.path)).collect::<Result<_, _>>()?;
-    let lines: Vec<String> = context.jobs(jobs).await?;
-    project.testing.replaced = files.into_iter().map(|file| (file.path, file.code)).collect();
+    let paths: Vec<String> = project.testing.blamed.iter().filter(own).cloned().collect();
+    let jobs: Vec<Job> = paths.iter().map(|path| Job::new(JOB, path.as_str(), path)).collect::<Result<_, _>>()?;
+    let mut lines = Vec::new();
+    for (path, repair) in paths.into_iter().zip(context.jobs::<Result<String, String>>(jobs).await?) {
+        lines.push(repair.as_ref().map_or_else(
+            |why| format!("{path} is unchanged: {why}"),
+            |_| format!("{path}: a new version, to be tried"),
+        ));
+        project.testing.proposed.extend(repair.map(|code| (path, code)));
+    }
     project.hand_on(lines.join("\n"))
 }
 
-/// A repair that the model cannot make acceptably is no failure of the run. It is a repair that brought no gain.
-pub(super) async fn repair_file(context: Context, path: String) -> Result<String, ActionError> {
+/// The file's new text, or why there is none. A repair that the model cannot make acceptably does not fail the run: it
+/// is a repair that brought no gain.
+pub(super) async fn repair_file(context: Context, path: String) -> Result<Result<String, String>, ActionError> {
     let project = Project::of(&context)?;
     let repaired = match (project.design.test(&path), project.design.file(&path)) {
         (Some(test), _) => {
@@ -42,12 +43,12 @@ pub(super) async fn repair_file(context: Context, path: String) -> Result<String
         }
         (_, Some(file)) => {
             let prompt = project.prompt(&context, code::view(&context, &project, file).await?)?;
-            Size::ask_for_file(&context, &project, prompt)?.code(&path).await
+            code::ask(&context, &project, file, prompt).await
         }
-        _ => return Err(ActionError::new("it is not one of the design's files")),
+        _ => Err(ActionError::new("it is not one of the design's files")),
     };
     match repaired {
-        Err(error) if error.is_bad_answer() => Ok(format!("{path} is unchanged: {error}")),
-        repaired => code::save(&context, &path, &repaired?),
+        Err(error) if error.is_bad_answer() => Ok(Err(error.to_string())),
+        repaired => repaired.map(Ok),
     }
 }

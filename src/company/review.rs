@@ -32,6 +32,6 @@ pub(super) async fn review_file(context: Context, file: SourceFile) -> Result<St
         return Ok(format!("{}: no faults found", file.path));
     }
     view["faults"] = faults.as_slice().into();
-    context.write(&file.path, context.ask(project.prompt(&context, view)?).code(&file.path).await?)?;
+    context.write(&file.path, code::ask(&context, &project, &file, project.prompt(&context, view)?).await?)?;
     Ok(format!("{}: rewritten. {}", file.path, faults.join(" ")))
 }

@@ -44,7 +44,7 @@ fn filled_in(Sketch { language, function_name, mut parameter_names, returns }: S
         .find(|layout| layout.language == language)
         .ok_or("the language is not one of those listed")?;
     let fill = |text: &mut String| {
-        *text = text.replace("NAME", &function_name).replace("PARAMETERS", &parameter_names.join(", "))
+        *text = text.replace("NAME", &function_name).replace("PARAMETERS", &parameter_names.join(", "));
     };
     let mut design = Design { approach: returns, ..layout.clone() };
     for file in &mut design.files {

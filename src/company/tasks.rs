@@ -43,15 +43,17 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
         context.ask(project.prompt(&context, json!({ "paths": paths, "design": design }))?),
         200 * u32::try_from(paths.len())?,
     );
+    let existing = if project.exists() { context.files().await? } else { Vec::new() };
     let schema = size.tighten(schema_for::<Tasks>(), bounds);
     (project.design, project.tasks) =
-        ask.json_where(schema, |Tasks { tasks }| Ok((ordered(&project.design, &tasks)?, tasks))).await?;
+        ask.json_where(schema, |Tasks { tasks }| Ok((ordered(&project.design, &tasks, &existing)?, tasks))).await?;
     documents::publish(&context, documents::TASKS, &project)
 }
 
 /// The design with the tasks' further dependencies, if there is one task for each file and they can all be done.
-fn ordered(design: &Design, tasks: &[Task]) -> Result<Design, String> {
-    let mut named = tasks.iter().flat_map(|task| task.also_needs.iter().chain([&task.path]));
+fn ordered(design: &Design, tasks: &[Task], existing: &[String]) -> Result<Design, String> {
+    let needed = tasks.iter().flat_map(|task| &task.also_needs).filter(|path| existing.binary_search(path).is_err());
+    let mut named = needed.chain(tasks.iter().map(|task| &task.path));
     if let Some(stray) = named.find(|path| design.file(path).is_none()) {
         return Err(format!("{stray} is not one of the design's files"));
     }

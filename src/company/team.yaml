@@ -72,6 +72,7 @@ roles:
             `interface`. So give there the exact signature of all that is used from outside. There may be no circle.
           {%- if project.tests %}
           - tests: the test files to write{% if files %} or extend{% endif %}. In `purpose`, name the framework and say how the code is imported.
+            List their helpers here too. The test command must find every one of them.
           {%- else %}
           - tests: none.
           {%- endif %}

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    code::save,
+    code::{save, with_line_ends_of},
     conventions,
     design::TestFile,
     project::{Project, listings},
@@ -53,7 +53,14 @@ pub(super) async fn ask(
         .find(|definition| code.lines().any(|line| line.starts_with(**definition)))
     {
         Some(copied) => Err(format!("it has its own `{copied})`; import the real one instead")),
-        None => conventions::no_weaker(code, &before),
+        None if !conventions::is_helper(&test.path) && conventions::assertions(code) == 0 => {
+            Err("it asserts nothing".into())
+        }
+        None if !conventions::is_helper(&test.path) && conventions::lacks_tests(&test.path, code) => {
+            Err("it declares no test for the runner to find".into())
+        }
+        None if project.testing.blamed.is_empty() => conventions::no_weaker(code, &before),
+        None => conventions::no_weaker(code, &before).and_then(|()| conventions::no_escape(code, &before)),
     };
-    Size::ask_for_file(context, project, prompt)?.code_where(&test.path, accept).await
+    Ok(with_line_ends_of(&before, Size::ask_for_file(context, project, prompt)?.code_where(&test.path, accept).await?))
 }

@@ -1,79 +1,37 @@
-//! RunTests: running the real commands, keeping the best version, and deciding who repairs what.
+//! RunTests: trying each repair, keeping it only if it is no worse, and deciding who repairs what next.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    conventions::{self, Counts},
+    conventions,
+    design::{SourceFile, TestFile},
     documents,
     project::{Project, listings},
     size::{Settings, Size},
+    verdict::Verdict,
 };
-use crate::{ActionError, Answer, Command, Context, NONE, schema_for};
+use crate::{ActionError, Answer, Context, NONE, schema_for};
 
 /// How many repairs in a row may bring no gain.
 const MOST_STALLS: u32 = 3;
-/// How much of a command's output is kept: characters from its start, and from its end.
-const SHOWN: (usize, usize) = (2_500, 5_500);
+/// How many of an existing project's other files may be blamed at one time.
+const MOST_SUSPECTS: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Testing {
-    /// The trial of the version that is on disk, which is the best so far.
-    best: Trial,
+    /// On the version that is on disk, which is the best so far.
+    best: Verdict,
     repairs: u32,
     stalls: u32,
     /// The files to repair, and why.
     pub(super) blamed: Vec<String>,
     reason: String,
-    /// What the last repair replaced, by path.
-    pub(super) replaced: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Trial {
-    command: String,
-    output: String,
-    built: bool,
-    succeeded: bool,
-    counts: Counts,
-    /// By path, the placeholders that stand where code should.
-    stubs: BTreeMap<String, Vec<String>>,
-}
-
-impl Trial {
-    fn is_green(&self) -> bool {
-        self.succeeded && self.counts.passed > 0 && self.counts.failed == 0 && self.stubs.is_empty()
-    }
-
-    /// How it compares with the best so far. A version under which tests vanish is worse, whatever else it does.
-    fn against(&self, best: &Self) -> std::cmp::Ordering {
-        let score = |trial: &Self| {
-            (
-                trial.is_green(),
-                trial.built,
-                trial.counts.passed,
-                std::cmp::Reverse(trial.stubs.values().flatten().count()),
-            )
-        };
-        if self.counts.run() < best.counts.run() && best.counts.passed + self.counts.passed > 0 {
-            return std::cmp::Ordering::Less;
-        }
-        score(self).cmp(&score(best))
-    }
-
-    fn verdict(&self) -> String {
-        let (Counts { passed, failed }, command) = (self.counts, &self.command);
-        let tests = match passed + failed {
-            _ if !self.built => format!("`{command}` fails, so no test has run."),
-            0 => format!("`{command}` reports no test as run."),
-            all if failed == 0 && !self.succeeded => format!("{passed} of {all} tests passed, but `{command}` fails."),
-            all => format!("{passed} of {all} tests passed under `{command}`."),
-        };
-        self.stubs.keys().fold(tests, |text, path| format!("{text} {path} holds a stub."))
-    }
+    /// A repair's new files, by path. They are written only once they have been tried.
+    pub(super) proposed: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,107 +44,82 @@ struct Blame {
 }
 
 pub(super) async fn run(context: Context) -> Result<Answer, ActionError> {
-    let mut project = Project::of(&context)?;
+    let (mut project, mut changes) = (Project::of(&context)?, BTreeMap::new());
     // Code and tests may both have been repaired in the last round.
     for message in context.news() {
-        project.testing.replaced.extend(message.data_as::<Project>()?.testing.replaced);
+        changes.extend(message.data_as::<Project>()?.testing.proposed);
     }
-    let trial = try_out(&context, &project).await?;
-    let (testing, settings) = (&mut project.testing, context.settings::<Settings>()?);
-    let change = if testing.repairs == 0 { std::cmp::Ordering::Greater } else { trial.against(&testing.best) };
+    project.testing.proposed.clear();
+    let verdict = Verdict::on(&context, &project, &changes).await?;
+    let testing = &mut project.testing;
+    let change = if testing.repairs == 0 { Ordering::Greater } else { verdict.against(&testing.best) };
     testing.stalls = if change.is_gt() { 0 } else { testing.stalls + 1 };
-    let replaced = std::mem::take(&mut testing.replaced);
-    if change.is_lt() {
-        replaced.iter().try_for_each(|(path, code)| context.write(path, code.as_str()))?;
-    } else {
-        testing.best = trial;
+    if change.is_ge() {
+        changes.iter().try_for_each(|(path, code)| context.write(path, code.as_str()))?;
+        testing.best = verdict;
     }
-    let undone = if change.is_lt() { "The repair made things worse, and is undone. " } else { "" };
-    let (verdict, green, repairs) = (testing.best.verdict(), testing.best.is_green(), testing.repairs);
+    let said = format!(
+        "{}{}",
+        if change.is_lt() { "The repair made things worse, and is dropped. " } else { "" },
+        testing.best.in_words()
+    );
     // A small model's repair is a new draw, so one that failed says nothing of the next.
     let stuck = testing.stalls >= MOST_STALLS && Size::of(&context)? == Size::Large;
-    let over = green || stuck || repairs >= settings.repairs;
-    documents::save(&context, documents::TESTS, &project)?;
-    if green {
-        let tests: Vec<&str> = project.design.tests.iter().map(|test| test.path.as_str()).collect();
+    let over = testing.best.is_green() || stuck || testing.repairs >= context.settings::<Settings>()?.repairs;
+    report(&context, &project)?;
+    if over {
+        return Ok(project.hand_on(said)?.send_to([NONE]));
+    }
+    match blame(&context, &mut project).await {
+        Err(error) if error.is_bad_answer() => {
+            return Ok(project.hand_on(format!("{said} No fault was found: {error}"))?.send_to([NONE]));
+        }
+        blamed => (project.testing.blamed, project.testing.reason) = blamed?,
+    }
+    project.testing.repairs += 1;
+    let Testing { blamed, reason, .. } = &project.testing;
+    let owners =
+        blamed.iter().map(|path| if project.design.test(path).is_some() { "Test Repairer" } else { "Code Repairer" });
+    Ok(project.hand_on(format!("{said} To repair: {}. {reason}", blamed.join(", ")))?.send_to(owners))
+}
+
+fn report(context: &Context, project: &Project) -> Result<(), ActionError> {
+    let (Testing { best, repairs, .. }, design) = (&project.testing, &project.design);
+    if best.is_green() {
+        let tests: Vec<&str> = design.tests.iter().map(|test| test.path.as_str()).collect();
         context.report(format!(
-            "{verdict} The team wrote {}.\nRun it from that folder with: {}",
+            "{} The team's are in {}.\nRun it from that folder with: {}",
+            best.in_words(),
             tests.join(", "),
-            project.design.commands.run
+            design.commands.run
         ));
     } else {
-        context.report_failure(format!("{verdict} That is the best version seen, after {repairs} repairs."));
+        context.report_failure(format!("{} That is the best version seen; repairs tried: {repairs}.", best.in_words()));
     }
-    if over {
-        return Ok(project.hand_on(format!("{undone}{verdict}"))?.send_to([NONE]));
-    }
-    (project.testing.blamed, project.testing.reason) = blame(&context, &project).await?;
-    project.testing.repairs += 1;
-    let owners = project
-        .testing
-        .blamed
-        .iter()
-        .map(|path| if project.design.test(path).is_some() { "Test Repairer" } else { "Code Repairer" });
-    Ok(project
-        .hand_on(format!(
-            "{undone}{verdict} To repair: {}. {}",
-            project.testing.blamed.join(", "),
-            project.testing.reason
-        ))?
-        .send_to(owners))
+    documents::save(context, documents::TESTS, project).map(drop)
 }
 
-async fn try_out(context: &Context, project: &Project) -> Result<Trial, ActionError> {
-    let commands = &project.design.commands;
-    let shell = |line: &str| Command::new(["sh", "-c", line]);
-    let (build, test) = (commands.build.trim(), commands.test.trim());
-    // Each command has a copy of its own, so one shell runs both. The mark tells how far it came.
-    const BUILT: &str = "-- built --";
-    let mut command = shell(&format!(
-        "exec 2>&1\n( {}\n) && echo '{BUILT}' && ( {test}\n)",
-        if build.is_empty() { ":" } else { build }
-    ));
-    if !commands.setup.trim().is_empty() {
-        command = command.after_setup(shell(&commands.setup), commands.setup_reads.clone());
-    }
-    let ran = context.run(command).await?;
-    let text = ran.stdout + &ran.stderr + if ran.timed_out { "\nIt did not finish in time." } else { "" };
-    let tested = text.split_once(BUILT).map(|(_, tests)| tests.trim_start());
-    let mut stubs = BTreeMap::new();
-    for file in listings(context, &project.design.paths()).await? {
-        let found = conventions::stubs(&file.path, &file.code);
-        stubs.extend(
-            (found.len() > project.old_stubs.get(&file.path).copied().unwrap_or(0)).then_some((file.path, found)),
-        );
-    }
-    let preparation =
-        [commands.setup.trim(), build].into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" && ");
-    Ok(Trial {
-        command: if tested.is_some() { test.into() } else { preparation },
-        output: ends_of(tested.unwrap_or(&text)),
-        built: tested.is_some(),
-        succeeded: ran.exit_code == 0,
-        counts: conventions::counts(tested.unwrap_or_default()),
-        stubs,
-    })
-}
-
-fn ends_of(text: &str) -> String {
-    let (start, end) = (text.floor_char_boundary(SHOWN.0), text.ceil_char_boundary(text.len().saturating_sub(SHOWN.1)));
-    if start < end { format!("{}\n[…]\n{}", &text[..start], &text[end..]) } else { text.trim_end().into() }
-}
-
-/// The files at fault, and why. The model judges between code and tests, by the requirements.
-async fn blame(context: &Context, project: &Project) -> Result<(Vec<String>, String), ActionError> {
+/// The files at fault, and why. The model judges between code and tests, by the requirements. A file of an existing
+/// project that is blamed joins the design.
+async fn blame(context: &Context, project: &mut Project) -> Result<(Vec<String>, String), ActionError> {
     let (design, testing, size) = (&project.design, &project.testing, Size::of(context)?);
+    let tests = design.tests.iter().map(|test| test.path.clone());
     if !testing.best.stubs.is_empty() {
         return Ok((
             testing.best.stubs.keys().cloned().collect(),
             "Placeholders stand where the code should be.".into(),
         ));
+    } else if let Some(doubt) = &testing.best.doubt {
+        return Ok((tests.collect(), doubt.clone()));
     }
-    let mut paths: Vec<String> =
-        design.paths().into_iter().chain(design.tests.iter().map(|test| test.path.clone())).collect();
+    let mut paths: Vec<String> = design.paths().into_iter().chain(tests).collect();
+    let others = if project.exists() { context.files().await? } else { Vec::new() };
+    let named: Vec<String> = others
+        .into_iter()
+        .filter(|path| !paths.contains(path) && testing.best.output.contains(path))
+        .take(MOST_SUSPECTS)
+        .collect();
+    paths.extend(named.iter().cloned());
     let mentioned = |path: &&String| {
         size == Size::Small || testing.best.output.contains(path.rsplit('/').next().unwrap_or_default())
     };
@@ -206,5 +139,13 @@ async fn blame(context: &Context, project: &Project) -> Result<(Vec<String>, Str
     let ask = size.cap(context.ask(project.prompt(context, json!({ "files": shown }))?), 200);
     let Blame { reason, faulty_files } = ask.json_where(schema, Ok).await?;
     paths.retain(|path| faulty_files.contains(path));
+    for file in shown.into_iter().filter(|file| named.contains(&file.path) && paths.contains(&file.path)) {
+        let (path, purpose) = (file.path, "It was there before the change.".to_owned());
+        if conventions::tests_in(&file.code) > 0 {
+            project.design.tests.push(TestFile { path, purpose, covers: Vec::new() });
+        } else {
+            project.design.files.push(SourceFile { path, purpose, interface: Vec::new(), depends_on: Vec::new() });
+        }
+    }
     Ok((paths, reason))
 }

@@ -240,6 +240,7 @@ impl State {
             reused: self.reused,
             waiting: self.due().into_iter().map(|seat| self.role(seat).name.clone()).collect(),
             files: self.files.committed().map(|(path, _)| path.to_string()).collect(),
+            kept_by_hand: Vec::new(),
             out: None,
         }
     }

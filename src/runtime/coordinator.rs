@@ -204,7 +204,10 @@ impl CoordinatorActor {
     }
 
     fn finish(&mut self, mut summary: Summary, context: &mut Context<Self>) {
-        summary.out = self.workspace.take().map(|workspace| workspace.path);
+        if let Some(workspace) = self.workspace.take() {
+            summary.kept_by_hand = workspace.kept.iter().map(ToString::to_string).collect();
+            summary.out = Some(workspace.path);
+        }
         if let Some(Ending { reason, detail, .. }) = self.unwritten.take() {
             (summary.reason, summary.detail) = (Some(reason), detail);
         }

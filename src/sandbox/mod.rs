@@ -11,6 +11,7 @@ mod supervise;
 mod toolchain;
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
@@ -31,6 +32,7 @@ pub struct Command {
     words: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) setup: Option<Setup>,
+    pub(crate) files: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -56,13 +58,20 @@ pub struct CommandOutput {
 impl Command {
     /// The first word is the program, which is looked for on `PATH`.
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), timeout: None, setup: None }
+        Self { words: words.into_iter().map(Into::into).collect(), timeout: None, setup: None, files: BTreeMap::new() }
     }
 
     /// Sets when it is ended, where the action has no `timeout_s`. The default is a minute.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Puts a file into its copy, in place of the run's if that has one. The run's files stay as they are.
+    #[must_use]
+    pub fn with_file(mut self, path: &str, content: &str) -> Self {
+        self.files.insert(path.into(), content.into());
+        self
     }
 
     /// Has `setup` install what it needs first, with the network, on a host that allows that.

@@ -4,7 +4,7 @@ pub(crate) mod git;
 pub(crate) mod project;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
@@ -52,6 +52,8 @@ pub(crate) struct Workspace {
     root: Dir,
     /// What was last written to each path.
     written: HashMap<FilePath, Digest>,
+    /// The paths that were last found to hold the user's own version.
+    pub(crate) kept: BTreeSet<FilePath>,
 }
 
 pub(crate) fn private_folder(folder: &Path) -> PathBuf {
@@ -131,6 +133,7 @@ impl Workspace {
             // An entry that a crash cut short only makes its file count as the user's.
             let _ = protocol::decode_each(&log, |entry| written.extend([entry]));
             Ok(Self {
+                kept: BTreeSet::new(),
                 written,
                 path: std::path::absolute(folder)?,
                 root: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
@@ -153,6 +156,8 @@ impl Workspace {
                 Ok(found) if found == digest => {}
                 Ok(found) if Some(found) != self.written.get(path).copied().or(original) => return Ok(false),
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                // A file of the user's own that is gone was deleted on purpose.
+                Err(_) if original.is_some() => return Ok(false),
                 _ => self.replace(path, content)?,
             }
             if self.written.insert(path.clone(), digest) != Some(digest) {
@@ -164,7 +169,13 @@ impl Workspace {
             }
             Ok(true)
         };
-        update().map_err(|error| FolderError::Io(self.path.join(&**path), error))
+        let updated = update().map_err(|error| FolderError::Io(self.path.join(&**path), error))?;
+        if updated {
+            self.kept.remove(path);
+        } else {
+            self.kept.insert(path.clone());
+        }
+        Ok(updated)
     }
 
     /// Writes a version next to the user's own, and returns its path. `None` if the user has changed that one too.

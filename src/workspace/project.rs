@@ -9,20 +9,30 @@ use crate::protocol::{FilePath, RunId, Writes};
 const LARGEST_FILE: u64 = 4 << 20;
 const MOST_BYTES: u64 = 512 << 20;
 
-const SECRET_NAMES: &str = ".envrc .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dockercfg .dev.vars \
-    .ssh .aws .gnupg .kube .docker credentials credentials.json credentials.toml secrets.json secrets.toml secrets.yaml secrets.yml";
+const SECRET_FOLDERS: &str = ".ssh .aws .gnupg .kube .docker";
+const SECRET_NAMES: &str = ".netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .dockercfg .dev.vars \
+    credentials credentials.json credentials.toml secrets.json secrets.toml secrets.yaml secrets.yml";
 const SECRET_ENDINGS: &str = ".env .pem .key .p8 .p12 .pfx .ppk .jks .keystore .creds .nk .kdbx .tfvars .tfstate";
-const SECRET_BEGINNINGS: &str = ".env. id_rsa id_dsa id_ecdsa id_ed25519";
+const SECRET_BEGINNINGS: &str = ".env client_secret_ id_rsa id_dsa id_ecdsa id_ed25519";
+/// A copy of a secret is one too.
+const COPY_ENDINGS: &str = "~ .bak .backup .old .orig .save .swp .local";
 
-fn is_secret(name: &str) -> bool {
+fn is_secret(name: &str, is_folder: bool) -> bool {
     let name = name.to_lowercase();
-    SECRET_NAMES.split_whitespace().any(|secret| name == secret)
-        || SECRET_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
-        || SECRET_BEGINNINGS.split_whitespace().any(|beginning| name.starts_with(beginning))
+    let name = COPY_ENDINGS.split_whitespace().fold(name.as_str(), |name, ending| name.trim_end_matches(ending));
+    let any = |list: &str, test: &dyn Fn(&str) -> bool| list.split_whitespace().any(test);
+    any(SECRET_BEGINNINGS, &|beginning| name.starts_with(beginning))
+        || any(if is_folder { SECRET_FOLDERS } else { SECRET_NAMES }, &|secret| name == secret)
+        || (!is_folder && any(SECRET_ENDINGS, &|ending| name.ends_with(ending)))
 }
 
-/// The project's files, but for those that git ignores, secrets, links, and very large ones. Those are never opened,
-/// so they reach no prompt, sandbox, journal or bus.
+fn holds_a_private_key(content: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(content);
+    ["-----", " BLOCK-----"].iter().any(|ending| text.contains(&format!("PRIVATE KEY{ending}")))
+}
+
+/// The project's files, but for those that git ignores, secrets, links, and very large ones. Those are left where
+/// they are, and reach no prompt, sandbox, journal or bus.
 pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
     let failed = |error: io::Error| FolderError::Unreadable(folder.into(), error);
     fs::read_dir(folder).map_err(failed)?;
@@ -32,7 +42,9 @@ pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
         std::path::absolute(folder).map_err(failed)?.ancestors().any(|folder| folder.join(".git").exists());
     walk.hidden(false).require_git(in_repository).parents(in_repository).max_filesize(Some(LARGEST_FILE));
     walk.filter_entry(|entry| {
-        entry.file_name().to_str().is_some_and(|name| ![".git", PRIVATE].contains(&name) && !is_secret(name))
+        entry.file_name().to_str().is_some_and(|name| {
+            ![".git", PRIVATE].contains(&name) && !is_secret(name, entry.file_type().is_some_and(|kind| kind.is_dir()))
+        })
     });
     let (mut files, mut bytes) = (Writes::default(), 0);
     for entry in walk.build() {
@@ -48,7 +60,7 @@ pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
                 MOST_BYTES >> 20
             ))));
         }
-        if !String::from_utf8_lossy(&content).contains(concat!("PRIVATE ", "KEY-----")) {
+        if !holds_a_private_key(&content) {
             files.insert(path, content.into());
         }
     }

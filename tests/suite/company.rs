@@ -97,7 +97,9 @@ fn a_repair_that_guts_the_tests_is_refused_or_undone() {
     let python = Script::python();
     let (emptied, hidden) =
         (python.test.1.replace("self.assertEqual(add(2, 3), 5)", "pass"), python.test.1.replace("test_sum", "sum"));
-    for gutted in [emptied, hidden] {
+    let early = python.test.1.replace("self.assertEqual(add(2, 3)", "return\n        self.assertEqual(add(2, 3)");
+    let detached = python.test.1.replace("from calc.ops import add", "add = lambda a, b: a + b");
+    for gutted in [emptied, hidden, early, detached] {
         let desk = Desk::new("", Script { blamed: "test_ops.py", repairs: vec![gutted], ..python.clone() }.endpoint());
         assert!(report(&desk, 1, BUILD).starts_with("1 of 2 tests passed"));
         assert_eq!(file(&desk, "out/test_ops.py"), python.test.1);
@@ -116,6 +118,19 @@ fn a_wrong_test_is_corrected_by_its_owner() {
     assert!(
         calls_of(&desk, "Test Repairer")[0].prompt.contains("5 != 6") && calls_of(&desk, "Code Repairer").is_empty()
     );
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn tests_that_the_command_never_finds_are_not_green_and_a_repair_reaches_the_disk_only_once_it_is_tried() {
+    let mut script = Script::python();
+    script.commands = json!({"test": "echo 2 passed", "run": ""});
+    (script.blamed, script.repairs) = (script.test.0, vec![script.test.1.clone()]);
+    assert!(report(&Desk::new("", script.endpoint()), 1, BUILD).contains("does not run the team's test files"));
+
+    let desk = Desk::new("", Script { repairs: vec!["def add(:\n".into()], ..Script::python() }.endpoint());
+    assert!(report(&desk, 1, &format!("{BUILD} --rounds 7")).starts_with("1 of 2 tests passed"));
+    assert_eq!(file(&desk, "out/calc/ops.py"), Script::python().files[0].1);
 }
 
 #[test]
@@ -177,15 +192,16 @@ fn a_new_project_is_a_repository_with_a_commit_for_each_stage() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn dependencies_are_installed_only_when_the_user_allows_it_and_then_once() {
     let mut script = Script::python();
-    let test = "grep -q 'a + b' calc/ops.py && echo 1 passed; cat installed";
+    let test = "cat installed && python3 -m unittest";
     script.commands = json!({"setup": "mktemp > installed", "setup_reads": ["main.py"], "test": test, "run": ""});
     let desk = Desk::new("", script.endpoint());
     desk.expect(2, BUILD).says("--allow-install");
     let messages = desk.expect(0, "resume out --allow-install --json").events("message");
     let installed =
-        |trial: &Value| trial["data"]["testing"]["best"]["output"].as_str().unwrap().lines().last().unwrap().to_owned();
+        |trial: &Value| trial["data"]["testing"]["best"]["output"].as_str().unwrap().lines().next().unwrap().to_owned();
     assert_eq!(installed(&messages[0]), installed(&messages[2]));
     assert!(!desk.path("out/installed").exists());
 }

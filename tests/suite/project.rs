@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::json;
 
-use crate::support::{process::Desk, projects::Script};
+use crate::support::{endpoint::Endpoint, process::Desk, projects::Script};
 
 const CHANGE: &str = "run 'Make add add' --model openai/large --project mine --json";
 const SECRET: &str = "do-not-tell";
@@ -20,6 +20,8 @@ fn with_project() -> (Desk, Script) {
     let others = [
         (".gitignore", "build/\n"),
         (".env", SECRET),
+        (".env-prod", SECRET),
+        ("server.key.bak", SECRET),
         ("build/log", SECRET),
         ("id_rsa", SECRET),
         ("notes", &key),
@@ -74,9 +76,21 @@ fn an_edit_that_is_made_during_the_run_stays() {
     desk.expect(2, CHANGE).says("another run is at work");
     fs::write(desk.path("mine/calc/ops.py"), "mine").unwrap();
     desk.endpoint.hold(None);
-    run.exits(0).says("changed by hand");
+    run.exits(0).says("The folder holds yours of: calc/ops.py");
     assert_eq!(fs::read_to_string(desk.path("mine/calc/ops.py")).unwrap(), "mine");
     assert_eq!(fs::read_to_string(desk.path("mine/calc/ops.py.callboard-new")).unwrap(), script.files[0].1);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn an_old_test_outside_the_design_can_be_blamed_and_keeps_its_line_ends() {
+    let (desk, mut script) = with_project();
+    let old = script.test.1.replace("add(2, 3), 5", "add(2, 3), -1").replace('\n', "\r\n");
+    fs::write(desk.path("mine/test_old.py"), &old).unwrap();
+    (script.blamed, script.repairs) = ("test_old.py", vec![script.test.1.clone()]);
+    let endpoint = Endpoint::start("127.0.0.1", script.endpoint());
+    desk.spawn(desk.command(&[], CHANGE).env("OPENAI_BASE_URL", endpoint.url)).exits(0);
+    assert_eq!(fs::read_to_string(desk.path("mine/test_old.py")).unwrap(), old.replace("-1", "5"));
 }
 
 #[test]
