@@ -116,9 +116,9 @@ pub(super) fn tests_in(code: &str) -> usize {
     KNOWN.test.count(code).saturating_sub(KNOWN.skip.count(code))
 }
 
-/// Whether a test file declares no test, in a language where that can be told. A runner may count such a file as a pass.
-pub(super) fn lacks_tests(path: &str, code: &str) -> bool {
-    KNOWN.declares_tests.0.is_match(path) && tests_in(code) == 0
+/// Whether the file's language has its tests in files of their own, where [`tests_in`] finds them.
+pub(super) fn declares_tests(path: &str) -> bool {
+    KNOWN.declares_tests.0.is_match(path)
 }
 
 pub(super) fn assertions(code: &str) -> usize {

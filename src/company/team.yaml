@@ -109,7 +109,7 @@ roles:
         uses: company.code
         prompt: &source |
           {% set testing = project.testing -%}
-          {% for other in dependencies + tests %}{{ other.path }}:
+          {% for other in dependencies + ([] if size == "small" else tests) %}{{ other.path }}:
           ````
           {{ other.code }}````
 
@@ -118,7 +118,6 @@ roles:
           Write a {{ project.design.language }} function `{{ file.interface | join }}` for this request: {{ idea }}
           {{ project.design.approach }}
           {{ file.purpose }}
-          {%- if tests %} It should pass the tests above, and hold no tests itself.{% endif %}
           {%- else -%}
           {{ prd }}
           The design, in {{ project.design.language }}: {{ project.design.approach }}

@@ -56,7 +56,10 @@ pub(super) async fn ask(
         None if !conventions::is_helper(&test.path) && conventions::assertions(code) == 0 => {
             Err("it asserts nothing".into())
         }
-        None if !conventions::is_helper(&test.path) && conventions::lacks_tests(&test.path, code) => {
+        None if !conventions::is_helper(&test.path)
+            && conventions::declares_tests(&test.path)
+            && conventions::tests_in(code) == 0 =>
+        {
             Err("it declares no test for the runner to find".into())
         }
         None if project.testing.blamed.is_empty() => conventions::no_weaker(code, &before),
