@@ -69,12 +69,12 @@ pub(super) async fn ask(
     let before = context.read(&file.path).await?.unwrap_or_default();
     // A small model that has tests on its mind puts them where the program's start should be.
     let is_sketch = Size::of(context)? == Size::Small && !project.exists();
-    let accept =
-        |code: &str| match is_sketch && conventions::tests_in(code) > 0 && conventions::declares_tests(&file.path) {
-            true => Err("it holds tests, where the program was asked for".into()),
-            false if is_sketch => Ok(()),
-            false => conventions::no_weaker(code, &before),
-        };
+    let accept = |code: &str| {
+        if is_sketch && conventions::tests_in(code) > 0 && conventions::declares_tests(&file.path) {
+            return Err("it holds tests, where the program was asked for".into());
+        }
+        conventions::no_weaker(code, &before)
+    };
     let code = Size::ask_for_file(context, project, prompt)?.code_where(&file.path, accept);
     Ok(with_line_ends_of(&before, code.await?))
 }
