@@ -119,7 +119,7 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
     project.design = if Size::of(&context)? == Size::Small && !project.exists() {
         sketch::design(context.ask(prompt)).await?
     } else {
-        let existing = if project.exists() { context.files().await? } else { Vec::new() };
+        let existing = project.existing_files(&context).await?;
         context
             .ask(prompt)
             .json_where(schema_for::<Design>(), |design: Design| design.checked(&project, &existing))

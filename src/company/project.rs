@@ -33,6 +33,11 @@ impl Project {
         !self.relevant.is_empty()
     }
 
+    /// The paths of an existing project's files, in order. A new project has none.
+    pub(super) async fn existing_files(&self, context: &Context) -> Result<Vec<String>, ActionError> {
+        if self.exists() { context.files().await } else { Ok(Vec::new()) }
+    }
+
     /// The action's prompt, which sees `project`, `size`, the requirements as `prd`, and the fields of `more`.
     pub(super) fn prompt(&self, context: &Context, mut more: Value) -> Result<String, ActionError> {
         more["prd"] = documents::render(context, documents::PRD, self)?.into();

@@ -43,7 +43,7 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
         context.ask(project.prompt(&context, json!({ "paths": paths, "design": design }))?),
         200 * u32::try_from(paths.len())?,
     );
-    let existing = if project.exists() { context.files().await? } else { Vec::new() };
+    let existing = project.existing_files(&context).await?;
     let schema = size.tighten(schema_for::<Tasks>(), bounds);
     (project.design, project.tasks) =
         ask.json_where(schema, |Tasks { tasks }| Ok((ordered(&project.design, &tasks, &existing)?, tasks))).await?;

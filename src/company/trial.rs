@@ -113,7 +113,7 @@ async fn blame(context: &Context, project: &mut Project) -> Result<(Vec<String>,
         return Ok((tests.collect(), doubt.clone()));
     }
     let mut paths: Vec<String> = design.paths().into_iter().chain(tests).collect();
-    let others = if project.exists() { context.files().await? } else { Vec::new() };
+    let others = project.existing_files(context).await?;
     let named: Vec<String> = others
         .into_iter()
         .filter(|path| !paths.contains(path) && testing.best.output.contains(path))
