@@ -68,7 +68,7 @@ pub(super) async fn ask(
 ) -> Result<String, ActionError> {
     let before = context.read(&file.path).await?.unwrap_or_default();
     // A small model that has tests on its mind puts them where the program's start should be.
-    let is_sketch = Size::of(context)? == Size::Small && !project.exists();
+    let is_sketch = project.sketch_for(context)?.is_some();
     let accept = |code: &str| {
         if is_sketch && conventions::tests_in(code) > 0 && conventions::declares_tests(&file.path) {
             return Err("it holds tests, where the program was asked for".into());

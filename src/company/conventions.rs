@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::design::{Design, SourceFile};
+use super::design::SourceFile;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -60,7 +60,6 @@ struct Conventions {
     abstract_code: Pattern,
     prose: Pattern,
     definition: Pattern,
-    layouts: Vec<Design>,
 }
 
 static KNOWN: LazyLock<Conventions> =
@@ -151,11 +150,6 @@ pub(super) fn no_escape(code: &str, before: &str) -> Result<(), String> {
 /// How the definition of the function in an interface's line begins, up to its bracket.
 pub(super) fn definition(interface: &str) -> Option<&str> {
     KNOWN.definition.0.find(interface).map(|found| found.as_str())
-}
-
-/// A one-file project in each language that a small model may choose.
-pub(super) fn layouts() -> &'static [Design] {
-    &KNOWN.layouts
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::{
     code, conventions, documents,
     project::{Project, listings},
     size::Size,
-    sketch,
+    sketch::Sketch,
 };
 use crate::{ActionError, Answer, Context, schema_for};
 
@@ -117,7 +117,7 @@ pub(super) async fn write(context: Context) -> Result<Answer, ActionError> {
     let mut project = Project::of(&context)?;
     let prompt = project.prompt(&context, json!({ "files": listings(&context, &project.relevant).await? }))?;
     project.design = if Size::of(&context)? == Size::Small && !project.exists() {
-        sketch::design(context.ask(prompt)).await?
+        project.sketch.insert(Sketch::ask(context.ask(prompt)).await?).design(&context)?
     } else {
         let existing = project.existing_files(&context).await?;
         context

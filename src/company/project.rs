@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{design::Design, documents, prd::Prd, size::Size, tasks::Task, trial::Testing};
+use super::{design::Design, documents, prd::Prd, size::Size, sketch::Sketch, tasks::Task, trial::Testing};
 use crate::{ActionError, Answer, Context};
 
 /// All that has been decided so far. It is the data of every message, and each role adds its part.
@@ -16,6 +16,8 @@ pub(super) struct Project {
     pub(super) old_stubs: BTreeMap<String, usize>,
     pub(super) prd: Prd,
     pub(super) design: Design,
+    /// What a small model chose, where the design is made from that.
+    pub(super) sketch: Option<Sketch>,
     pub(super) tasks: Vec<Task>,
     pub(super) testing: Testing,
 }
@@ -33,15 +35,22 @@ impl Project {
         !self.relevant.is_empty()
     }
 
+    /// The sketch, if there is one and the action's model is small too. Its prompts are then short.
+    pub(super) fn sketch_for(&self, context: &Context) -> Result<Option<&Sketch>, ActionError> {
+        let size = Size::of(context)?;
+        Ok(self.sketch.as_ref().filter(|_| size == Size::Small))
+    }
+
     /// The paths of an existing project's files, in order. A new project has none.
     pub(super) async fn existing_files(&self, context: &Context) -> Result<Vec<String>, ActionError> {
         if self.exists() { context.files().await } else { Ok(Vec::new()) }
     }
 
-    /// The action's prompt, which sees `project`, `size`, the requirements as `prd`, and the fields of `more`.
+    /// The action's prompt, which sees `project`, `size`, `sketched`, the requirements as `prd`, and the fields of `more`.
     pub(super) fn prompt(&self, context: &Context, mut more: Value) -> Result<String, ActionError> {
         more["prd"] = documents::render(context, documents::PRD, self)?.into();
         (more["project"], more["size"]) = (json!(self), json!(Size::of(context)?));
+        more["sketched"] = self.sketch_for(context)?.is_some().into();
         context.prompt(&more)
     }
 

@@ -1,56 +1,209 @@
-//! A small model's design: it chooses a language and one function, and the rest is that language's usual layout.
+//! A small model's design: it chooses a language and one typed function, and the rest is that language's usual layout.
+//! Its tests are examples of calls, which the types hold to ordinary inputs. The layouts are data, in `layouts.json`.
+
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::{
-    conventions,
-    design::{Call, Design},
+    design::{Call, Commands, Design, SourceFile, TestFile},
     size::{SENTENCE, Size},
 };
-use crate::{ActionError, Ask, schema_for};
+use crate::{ActionError, Ask, Context, schema_for};
 
 const IDENTIFIER: &str = "^[a-z][a-z_]{0,30}$";
+const EXAMPLES: usize = 2;
 
-#[derive(Deserialize, JsonSchema)]
+/// A one-file project. `signature`, `tests` and the two purposes are templates.
+#[derive(Deserialize)]
+struct Layout {
+    language: String,
+    file: String,
+    signature: String,
+    purpose: String,
+    /// Where a program finds its command-line arguments, and its standard input.
+    arguments: String,
+    input: String,
+    test_file: String,
+    test_purpose: String,
+    tests: String,
+    /// In the order of [`Type`].
+    types: [String; 6],
+    booleans: [String; 2],
+    /// What stands before a list's bracket.
+    list: String,
+    commands: Commands,
+}
+
+static LAYOUTS: LazyLock<Vec<Layout>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("layouts.json")).expect("the layouts are valid"));
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Sketch {
+pub(super) struct Sketch {
     language: String,
     function_name: String,
     #[schemars(length(min = 1, max = 3))]
-    parameter_names: Vec<String>,
+    parameters: Vec<Parameter>,
     returns: String,
+    return_type: Type,
 }
 
-pub(super) async fn design(ask: Ask<'_>) -> Result<Design, ActionError> {
-    let languages: Vec<&String> = conventions::layouts().iter().map(|layout| &layout.language).collect();
-    let bounds = [
-        ("/properties/language", "enum", json!(languages)),
-        ("/properties/function_name", "pattern", json!(IDENTIFIER)),
-        ("/properties/parameter_names/items", "pattern", json!(IDENTIFIER)),
-        ("/properties/returns", "pattern", json!(format!("^The function returns {SENTENCE}"))),
-    ];
-    ask.max_tokens(200).json_where(Size::Small.tighten(schema_for::<Sketch>(), bounds), filled_in).await
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Parameter {
+    name: String,
+    #[serde(rename = "type")]
+    kind: Type,
 }
 
-fn filled_in(Sketch { language, function_name, mut parameter_names, returns }: Sketch) -> Result<Design, String> {
-    if function_name == "main" {
-        return Err("the function needs a name that says what it does".into());
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+enum Type {
+    #[serde(rename = "int")]
+    Integer,
+    #[serde(rename = "float")]
+    Number,
+    #[serde(rename = "string")]
+    Text,
+    #[serde(rename = "bool")]
+    Boolean,
+    #[serde(rename = "list[int]")]
+    Integers,
+    #[serde(rename = "list[str]")]
+    Texts,
+}
+
+impl Type {
+    /// An input is `ordinary`: left to itself, a small model tests edge cases whose results it cannot work out.
+    fn schema(self, ordinary: bool) -> Value {
+        let (least, most) = if ordinary { (1, 6) } else { (0, 24) };
+        let list = |item: Self| json!({ "type": "array", "items": item.schema(ordinary), "minItems": least, "maxItems": most });
+        match self {
+            Self::Integer if ordinary => json!({ "type": "integer", "minimum": 1, "maximum": 9_999 }),
+            Self::Integer => json!({ "type": "integer" }),
+            Self::Number => json!({ "type": "number" }),
+            Self::Text => json!({ "type": "string", "pattern": format!(r"^[ !#-\[\]-~]{{{least},60}}$") }),
+            Self::Boolean => json!({ "type": "boolean" }),
+            Self::Integers => list(Self::Integer),
+            Self::Texts => list(Self::Text),
+        }
     }
-    parameter_names.dedup();
-    let layout = conventions::layouts()
-        .iter()
-        .find(|layout| layout.language == language)
-        .ok_or("the language is not one of those listed")?;
-    let fill = |text: &mut String| {
-        *text = text.replace("NAME", &function_name).replace("PARAMETERS", &parameter_names.join(", "));
-    };
-    let mut design = Design { approach: returns, ..layout.clone() };
-    for file in &mut design.files {
-        file.interface.iter_mut().chain([&mut file.purpose]).for_each(fill);
-        design.calls.push(Call { from: "User".into(), to: file.path.clone(), call: function_name.clone() });
+
+    fn literal(self, value: &Value, layout: &Layout) -> String {
+        match (self, value) {
+            (Self::Number, _) => format!("{:?}", value.as_f64().unwrap_or_default()),
+            (_, Value::Bool(truth)) => layout.booleans[usize::from(*truth)].clone(),
+            (_, Value::Array(items)) => {
+                format!("{}[{}]", layout.list, items.iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
+            }
+            _ => value.to_string(),
+        }
     }
-    design.tests.iter_mut().map(|test| &mut test.purpose).for_each(fill);
-    Ok(design)
+}
+
+#[derive(Deserialize)]
+struct Examples {
+    examples: Vec<Example>,
+}
+
+#[derive(Deserialize)]
+struct Example {
+    input: Map<String, Value>,
+    output: Value,
+}
+
+impl Sketch {
+    pub(super) async fn ask(ask: Ask<'_>) -> Result<Self, ActionError> {
+        let languages: Vec<&String> = LAYOUTS.iter().map(|layout| &layout.language).collect();
+        let bounds = [
+            ("/properties/language", "enum", json!(languages)),
+            ("/properties/function_name", "pattern", json!(IDENTIFIER)),
+            ("/properties/parameters/items/properties/name", "pattern", json!(IDENTIFIER)),
+            ("/properties/returns", "pattern", json!(format!("^The function returns {SENTENCE}"))),
+        ];
+        let accept = |mut sketch: Self| {
+            sketch.parameters.dedup_by(|a, b| a.name == b.name);
+            if sketch.function_name == "main" {
+                Err("the function needs a name that says what it does".into())
+            } else {
+                Ok(sketch)
+            }
+        };
+        ask.max_tokens(250).json_where(Size::Small.tighten(schema_for::<Self>(), bounds), accept).await
+    }
+
+    fn layout(&self) -> &'static Layout {
+        LAYOUTS.iter().find(|layout| layout.language == self.language).unwrap_or(&LAYOUTS[0])
+    }
+
+    pub(super) fn design(&self, context: &Context) -> Result<Design, ActionError> {
+        let (layout, idea) = (self.layout(), context.idea().to_lowercase());
+        let mentions = |words: [&str; 2]| words.iter().any(|word| idea.replace('-', " ").contains(word));
+        let start = if mentions(["standard input", "stdin"]) {
+            format!("call it with the input from {}", layout.input)
+        } else if mentions(["argument", "command line"]) {
+            format!("call it with the command-line arguments from {}", layout.arguments)
+        } else {
+            "call it as the request says".into()
+        };
+        let named = |kind: Type| &layout.types[kind as usize];
+        let parameters: Value =
+            self.parameters.iter().map(|it| json!({ "name": it.name, "type": named(it.kind) })).collect();
+        let parts = json!({
+            "function_name": self.function_name, "parameters": parameters, "result": named(self.return_type), "start": start,
+        });
+        let (path, fill) = (layout.file.clone(), |template| context.render(template, &parts));
+        Ok(Design {
+            language: layout.language.clone(),
+            approach: self.returns.clone(),
+            calls: vec![Call { from: "User".into(), to: path.clone(), call: self.function_name.clone() }],
+            tests: vec![TestFile {
+                path: layout.test_file.clone(),
+                purpose: fill(&layout.test_purpose)?,
+                covers: vec![path.clone()],
+            }],
+            files: vec![SourceFile {
+                path,
+                purpose: fill(&layout.purpose)?,
+                interface: vec![fill(&layout.signature)?],
+                depends_on: Vec::new(),
+            }],
+            commands: layout.commands.clone(),
+        })
+    }
+
+    /// The test file, from examples that the model gives. The reason that `accept` gives for refusing one goes to it.
+    pub(super) async fn tests(
+        &self,
+        context: &Context,
+        ask: Ask<'_>,
+        accept: impl Fn(&str) -> Result<(), String>,
+    ) -> Result<String, ActionError> {
+        let object = |properties: Map<String, Value>| {
+            let required: Vec<&String> = properties.keys().collect();
+            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+        };
+        let input = object(self.parameters.iter().map(|it| (it.name.clone(), it.kind.schema(true))).collect());
+        let example =
+            object(Map::from_iter([("input".into(), input), ("output".into(), self.return_type.schema(false))]));
+        let examples = json!({ "type": "array", "items": example, "minItems": EXAMPLES, "maxItems": EXAMPLES });
+        let write = |Examples { examples }| {
+            let mut examples: Vec<Value> = examples.iter().map(|example| self.spell(example)).collect();
+            examples.dedup();
+            let parts = json!({ "function_name": self.function_name, "examples": examples });
+            let code = context.render(&self.layout().tests, &parts).map_err(|error| error.to_string())?;
+            accept(&code).map(|()| code)
+        };
+        ask.json_where(object(Map::from_iter([("examples".into(), examples)])), write).await
+    }
+
+    fn spell(&self, Example { input, output }: &Example) -> Value {
+        let layout = self.layout();
+        let arguments: Vec<String> =
+            self.parameters.iter().map(|it| it.kind.literal(&input[&it.name], layout)).collect();
+        let call = format!("{}({})", self.function_name, arguments.join(", "));
+        json!({ "call": call, "result": self.return_type.literal(output, layout) })
+    }
 }

@@ -2,6 +2,7 @@
 #
 # Beside the usual variables, each prompt sees `project` (all that has been decided), `prd` (the requirements as
 # Markdown) and `size`. That is "small" or "large" by the action's model, unless the action has `with: {size: …}`.
+# `sketched` is true where both that model and the architect's are small, so that the design is one function.
 name: company
 git: true
 roles:
@@ -56,7 +57,7 @@ roles:
           A user asks for this program: {{ idea }}
 
           One function does the work: it takes the input as parameters, and returns the result.
-          In JSON, give the language (Python, unless the user names another), the function's name, the names of its parameters, and what it returns.
+          In JSON, give the language (Python, unless the user names another), the function's name, its parameters with their types, and what it returns.
           {%- else -%}
           {% for file in files %}{{ file.path }}:
           ````
@@ -114,7 +115,7 @@ roles:
           {{ other.code }}````
 
           {% endfor -%}
-          {% if size == "small" and not project.relevant -%}
+          {% if sketched -%}
           Write a {{ project.design.language }} function `{{ file.interface | join }}` for this request: {{ idea }}
           {{ project.design.approach }}
           {{ file.purpose }}
@@ -170,15 +171,11 @@ roles:
         send_to: <none>
         prompt: &test |
           {% set testing = project.testing -%}
-          {% if size == "small" and not project.relevant -%}
+          {% if sketched -%}
           A program does this: {{ idea }}
           It has a function `{{ covered[0].interface | join }}`. {{ project.design.approach }}
 
-          Write {{ file.path }}, with exactly two tests of that function. {{ file.purpose }}
-          Each test is one assertion, with a tiny and ordinary input whose result is obvious.
-          {%- if testing.blamed %}
-          Earlier tests expected the wrong results, so choose even simpler inputs.
-          {%- endif %}
+          In JSON, give two different examples of that function's input and output. Choose tiny inputs whose output is obvious.
           {%- else -%}
           {{ prd }}
           {% for other in covered %}The interface of {{ other.path }}:

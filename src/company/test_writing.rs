@@ -65,5 +65,9 @@ pub(super) async fn ask(
         None if project.testing.blamed.is_empty() => conventions::no_weaker(code, &before),
         None => conventions::no_weaker(code, &before).and_then(|()| conventions::no_escape(code, &before)),
     };
-    Ok(with_line_ends_of(&before, Size::ask_for_file(context, project, prompt)?.code_where(&test.path, accept).await?))
+    let ask = Size::ask_for_file(context, project, prompt)?;
+    match project.sketch_for(context)? {
+        Some(sketch) => sketch.tests(context, ask, accept).await,
+        None => Ok(with_line_ends_of(&before, ask.code_where(&test.path, accept).await?)),
+    }
 }
