@@ -1,11 +1,11 @@
 //! What a run tells whoever follows it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use crate::{
     budget::{Limits, Spend},
     message::{Message, Name},
-    protocol::{Reason, RunId, StepKey, WorkId},
+    protocol::{Digest, Reason, RunId, StepKey, WorkId},
 };
 
 /// Something that happened in a run.
@@ -26,6 +26,10 @@ pub enum Event {
     Question(Question),
     /// A question has been answered, here or from another process.
     Decided(QuestionId),
+    /// The run was resumed. Only a [`Watch`](crate::Watch) tells of this.
+    Resumed,
+    /// The run stopped. Only a [`Watch`](crate::Watch) tells of this: a [`Run`](crate::Run) ends instead.
+    Stopped(Box<Summary>),
 }
 
 /// Tells one question from every other of its run.
@@ -33,6 +37,12 @@ pub enum Event {
 pub struct QuestionId {
     pub(crate) work: WorkId,
     pub(crate) key: StepKey,
+}
+
+impl fmt::Display for QuestionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", Digest::of(&(self.work, self.key)).short())
+    }
 }
 
 /// An action's result that waits for a person's [`Decision`](crate::Decision).

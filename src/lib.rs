@@ -26,6 +26,7 @@ mod bus;
 pub mod company;
 mod coordinator;
 mod event;
+mod http;
 mod journal;
 mod message;
 pub mod model;
@@ -34,6 +35,7 @@ mod role;
 mod runtime;
 mod sandbox;
 mod team;
+pub mod telemetry;
 mod workspace;
 
 pub use action::{ActionError, Answer, Ask, Context, Job, schema_for};
@@ -43,7 +45,7 @@ pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary};
 pub use journal::JournalError;
 pub use message::{ALL, Message, NONE, Name, SELF, USER, USER_REQUIREMENT};
 pub use protocol::{Decision, InvalidRunId, Reason, RunId};
-pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Worker};
+pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
 pub use sandbox::{Command, CommandOutput};
 pub use team::{
     Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,

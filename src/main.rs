@@ -1,6 +1,8 @@
-//! The `callboard` command. It uses the library's public API alone.
+//! The `callboard` command, and its HTTP server. They use the library's public API alone.
 
 mod cli;
+mod json;
+mod server;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

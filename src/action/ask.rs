@@ -135,7 +135,7 @@ impl<'a> Ask<'a> {
                 return read(&Reply::whole(text))
                     .map_err(|unfit| ActionError(Trouble::BadAnswer(unfit.to_string(), Vec::new())));
             }
-            let reply = call(work, key, &self.context.action_name(), request.clone()).await?;
+            let reply = call(self.context, key, request.clone()).await?;
             let unfit = match read(&reply) {
                 Ok(answer) => {
                     work.scratch.lock().draft = self

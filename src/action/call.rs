@@ -1,18 +1,23 @@
 //! One model call, with its retries. Each try is reserved and settled by itself.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tracing::Span;
 
 use super::{
-    ActionError, Signal,
+    ActionError, Context,
     error::Trouble,
     work::{Attempt, Work, stale},
 };
 use crate::{
     answer::Reply,
-    budget::Bill,
-    message::Name,
+    budget::{Bill, Bound, Charge},
     model::{ModelError, ModelRequest},
     protocol::{Call, Ending, Reason, StepKey, StepValue},
+    telemetry::spans,
 };
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -29,21 +34,16 @@ fn tries_allowed(error: &ModelError) -> u32 {
     }
 }
 
-pub(super) async fn call(
-    work: &Arc<Work>,
-    key: StepKey,
-    action: &Name,
-    request: ModelRequest,
-) -> Result<Reply, ActionError> {
+pub(super) async fn call(context: &Context, key: StepKey, request: ModelRequest) -> Result<Reply, ActionError> {
     let (call, request) = (Call { model: request.model.clone(), bound: request.bound() }, Arc::new(request));
-    let (mut tries, mut lost) = (0, 0);
+    let (work, mut tries, mut lost) = (&context.work, 0, 0);
     loop {
-        let error =
-            match work.step(key, action.clone(), Some(call.clone()), attempt(work.clone(), request.clone())).await? {
-                Ok(StepValue::Reply(reply)) => return Ok(reply),
-                Ok(_) => return Err(stale()),
-                Err(error) => error,
-            };
+        let attempt = attempt(work.clone(), context.span.clone(), request.clone(), call.bound, tries + lost + 1);
+        let error = match work.step(key, context.action_name(), Some(call.clone()), attempt).await? {
+            Ok(StepValue::Reply(reply)) => return Ok(reply),
+            Ok(_) => return Err(stale()),
+            Err(error) => error,
+        };
         let count = if matches!(error, ModelError::Lost(_)) { &mut lost } else { &mut tries };
         *count += 1;
         let detail = format!("{}: {error}", call.model);
@@ -55,15 +55,24 @@ pub(super) async fn call(
             };
             return Err(ActionError(Trouble::Halted(Ending::because(reason, detail))));
         }
-        (work.stage.signal)(Signal::Notice(format!("{detail}; trying again")));
+        work.notice(format!("{detail}; trying again"));
         // A longer wait that the provider named is kept by the coordinator, for every worker.
         let backoff = FIRST_BACKOFF.mul_f64(f64::from(1 << (*count - 1).min(4)) * (0.75 + fastrand::f64() / 2.0));
         work.rest(tokio::time::sleep(backoff)).await;
     }
 }
 
-async fn attempt(work: Arc<Work>, request: Arc<ModelRequest>) -> Attempt<ModelError> {
-    let completion = match work.stage.toolkit.provider(&request.model) {
+async fn attempt(
+    work: Arc<Work>,
+    parent: Span,
+    request: Arc<ModelRequest>,
+    bound: Bound,
+    number: u32,
+) -> Attempt<ModelError> {
+    let (provider, began) = (work.stage.toolkit.provider(&request.model), Instant::now());
+    let server = provider.as_ref().ok().filter(|_| !parent.is_disabled()).and_then(|provider| provider.server());
+    let span = work.tracer().chat(&parent, &request, number, server);
+    let completion = match provider {
         Ok(provider) => provider.complete(&request).await,
         Err(missing) => Err(ModelError::Configuration(missing)),
     };
@@ -75,6 +84,10 @@ async fn attempt(work: Arc<Work>, request: Arc<ModelRequest>) -> Attempt<ModelEr
         }
         Err(_) => (Bill::Free, None),
     };
+    let price = work.stage.charter.team.prices.get(&request.model);
+    let cost = bill.charge(price, Charge::worst_case(price, bound)).usd;
+    spans::answered(&span, &completion, price.map(|_| cost));
+    work.slot.meter.call(&request.model, began.elapsed(), bill.usage(), cost);
     let result = completion.map(|completion| StepValue::Reply(completion.reply));
     Attempt { result, bill, retry_after: retry_after.map(|wait| wait.as_millis() as u64) }
 }

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     protocol::{Digest, Ending, FilePath, Reason, Request, Response},
     sandbox::{Command, CommandOutput},
+    telemetry::spans,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,9 +56,14 @@ impl Context {
             files.retain(|(other, _)| *other != path);
             files.push((path, content.clone().into()));
         }
+        let span = self.work.tracer().command(&self.span, command.words.first().map_or("", String::as_str));
         let output = tokio::task::spawn_blocking(move || toolkit.sandbox.run(&command, timeout, &files))
             .await
             .map_err(lost_task)?;
+        match &output {
+            Ok(output) => spans::exited(&span, output.exit_code.into(), output.timed_out),
+            Err(error) => spans::failed(&span, "not_run", error),
+        }
         output.map_err(|error| ActionError::blameless(format!("cannot run its command: {error}")))
     }
 

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    ActionError, Ask, Signal,
+    ActionError, Ask,
     answer::to_json,
     work::{Attempt, Work, stale},
 };
@@ -30,6 +30,8 @@ pub struct Context {
     pub(super) job: Option<Arc<JobOrder>>,
     /// What a person said against earlier results of the action. It ends every prompt.
     pub(super) feedback: Option<Arc<str>>,
+    /// The span of the action or job.
+    pub(super) span: tracing::Span,
 }
 
 impl fmt::Debug for Context {
@@ -219,7 +221,7 @@ impl Context {
 
     /// Tells whoever follows the run. It is not recorded.
     pub fn notice(&self, notice: &str) {
-        (self.work.stage.signal)(Signal::Notice(format!("{}, {}: {notice}", self.role().name, self.action_name())));
+        self.work.notice(format!("{}, {}: {notice}", self.role().name, self.action_name()));
     }
 
     pub(super) fn action(&self) -> Option<&Action> {

@@ -48,6 +48,15 @@ impl ActionError {
         Self(Trouble::Panicked(crate::message::excerpt(text.unwrap_or("no message"), 200)))
     }
 
+    pub(super) fn kind(&self) -> &'static str {
+        match &self.0 {
+            Trouble::Failed(..) => "failed",
+            Trouble::BadAnswer(..) => "bad_answer",
+            Trouble::Halted(ending) => ending.reason.name(),
+            Trouble::Panicked(_) => "panic",
+        }
+    }
+
     /// Says where the trouble was.
     pub(super) fn within(mut self, place: &str) -> Self {
         if let Trouble::Failed(message, _) | Trouble::BadAnswer(message, _) | Trouble::Panicked(message) = &mut self.0 {

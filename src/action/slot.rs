@@ -10,7 +10,10 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Signal, Stage};
-use crate::protocol::Lease;
+use crate::{
+    protocol::Lease,
+    telemetry::{Count, Meter},
+};
 
 #[derive(Debug)]
 pub(crate) struct Capacity {
@@ -38,32 +41,39 @@ impl Capacity {
 }
 
 /// One piece of work's hold on a slot.
-#[derive(Debug, Default)]
-pub(super) struct Slot(Mutex<Hold>);
+#[derive(Debug)]
+pub(super) struct Slot {
+    hold: Mutex<Hold>,
+    pub(super) meter: Meter,
+}
 
 #[derive(Debug, Default)]
 struct Hold {
-    permit: Option<OwnedSemaphorePermit>,
+    permit: Option<(OwnedSemaphorePermit, Count)>,
     /// How many long waits are under way. The work's end counts as one that never finishes.
     rests: u32,
 }
 
 impl Slot {
+    pub(super) fn new(meter: Meter) -> Self {
+        Self { hold: Mutex::default(), meter }
+    }
+
     pub(super) async fn take(&self, stage: &Stage, lease: Lease) {
         let slots = &stage.capacity.slots;
         let permit = match slots.clone().try_acquire_owned() {
             Ok(permit) => Some(permit),
             Err(_) => {
-                let _queued = Queued::new(stage, lease);
+                let _queued = (Queued::new(stage, lease), self.meter.waiting(1));
                 slots.clone().acquire_owned().await.ok()
             }
         };
-        let mut hold = self.0.lock();
-        hold.permit = permit.filter(|_| hold.rests == 0);
+        let mut hold = self.hold.lock();
+        hold.permit = permit.filter(|_| hold.rests == 0).map(|permit| (permit, self.meter.running(1)));
     }
 
     pub(super) fn give_up(&self) {
-        let mut hold = self.0.lock();
+        let mut hold = self.hold.lock();
         (hold.permit, hold.rests) = (None, hold.rests + 1);
     }
 
@@ -72,7 +82,7 @@ impl Slot {
         self.give_up();
         let result = wait.await;
         let awake = {
-            let mut hold = self.0.lock();
+            let mut hold = self.hold.lock();
             hold.rests -= 1;
             hold.rests == 0
         };

@@ -7,6 +7,7 @@ use futures::{FutureExt, future::BoxFuture};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::{runtime::Runtime, task::JoinSet};
+use tracing::Instrument;
 
 use super::{ActionError, Answer, Context, answer::to_json};
 use crate::{
@@ -108,6 +109,7 @@ async fn run<In: Send + 'static, Out: Send + 'static>(
         .ok_or_else(|| ActionError::blameless(format!("its worker has no code registered as `{name}`")))?;
     let pool = POOL.as_ref().map_err(|error| ActionError::blameless(format!("cannot start threads: {error}")))?;
     let mut task = JoinSet::new();
-    task.spawn_on(async move { code(context, input).await }, pool.handle());
+    let span = context.span.clone();
+    task.spawn_on(async move { code(context, input).await }.instrument(span), pool.handle());
     task.join_next().await.expect("one task was spawned").unwrap_or_else(|error| Err(super::work::lost_task(error)))
 }

@@ -1,11 +1,12 @@
 //! Carrying out an order: a role's turn, from thought to message, or one job.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use futures::FutureExt;
 use serde_json::json;
+use tracing::Span;
 
-use super::{ActionError, Answer, Context, Stage, declared, gate, work::Work};
+use super::{ActionError, Answer, Context, Stage, declared, gate, slot::Slot, work::Work};
 use crate::{
     answer::choice_schema,
     message::{ALL, MAX_TEXT, Message, NONE, excerpt},
@@ -13,6 +14,7 @@ use crate::{
     protocol::{JobOrder, JobResult, Order, Outcome, TurnResult},
     role::{Observation, Thought, think},
     team::{Action, Role, did_you_mean},
+    telemetry::{Meter, Side, spans},
 };
 
 /// How much of its history a role is shown when it chooses an action: messages, and characters of each.
@@ -20,16 +22,17 @@ const RECENT: (usize, usize) = (12, 1_500);
 
 /// Dropping the future gives the work up. A step that it has in flight is still finished and recorded.
 pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observation) -> Outcome {
-    let work = Held(Arc::new(Work {
-        stage,
-        lease: order.lease,
-        id: order.work,
-        slot: Default::default(),
-        scratch: Default::default(),
-    }));
-    work.0.slot.take(&work.0.stage, order.lease).await;
+    let meter = Meter::of(Side::Worker, &stage.charter.team.roles[order.work.seat as usize]);
+    let (lease, id, turn_span, slot) = (order.lease, order.work, order.trace, Slot::new(meter));
+    let mut held = Held {
+        work: Arc::new(Work { stage, lease, id, turn_span, slot, scratch: Default::default() }),
+        is_done: false,
+    };
+    let (work, began) = (held.work.clone(), Instant::now());
+    work.slot.take(&work.stage, lease).await;
     let context = Context {
-        work: work.0.clone(),
+        work: work.clone(),
+        span: Span::none(),
         action: None,
         observation,
         feedback: order.job.as_ref().and_then(|job| job.feedback.clone()),
@@ -43,16 +46,33 @@ pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observ
     };
     let outcome =
         AssertUnwindSafe(outcome).catch_unwind().await.unwrap_or_else(|panic| Err(ActionError::panicked(&*panic)));
-    outcome.unwrap_or_else(|error| error.into_outcome(std::mem::take(&mut work.0.scratch.lock().steps)))
+    held.is_done = true;
+    if id.job.is_none() {
+        work.slot.meter.turn(began.elapsed());
+    }
+    outcome.unwrap_or_else(|error| {
+        work.log(&format!("stopped: {error}"));
+        error.into_outcome(std::mem::take(&mut work.scratch.lock().steps))
+    })
 }
 
 /// Frees the slot when the work ends, however long its steps or a user's tasks keep the rest.
-struct Held(Arc<Work>);
+struct Held {
+    work: Arc<Work>,
+    is_done: bool,
+}
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.0.slot.give_up();
+        self.work.slot.give_up();
+        self.work.slot.meter.reassigned((!self.is_done).into());
     }
+}
+
+/// Passes `result` on, and ends the span that the context has had.
+fn close_span<T>(context: &mut Context, result: Result<T, ActionError>) -> Result<T, ActionError> {
+    let span = std::mem::replace(&mut context.span, Span::none());
+    result.inspect_err(|error| spans::failed(&span, error.kind(), error))
 }
 
 async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
@@ -67,11 +87,14 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         context.action = match thought {
             Thought::Act(index) => Some(index),
             Thought::Choose => {
-                Box::pin(choose(&context)).await.map_err(|error| error.within(&context.action_name()))?
+                context.span = work.tracer().action("choose");
+                let choice = Box::pin(choose(&context)).await;
+                close_span(&mut context, choice).map_err(|error| error.within(&context.action_name()))?
             }
             Thought::Done => None,
         };
-        let Some(action) = context.action() else { break };
+        let Some(action) = context.action.map(|index| &work.role().actions[index]) else { break };
+        context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
         result.private = result.answers.len() as u32;
         let answers = if context.is_gated() {
@@ -79,7 +102,7 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         } else {
             act(&context, action).await
         };
-        result.answers.extend(answers.map_err(|error| error.within(&action.name))?);
+        result.answers.extend(close_span(&mut context, answers).map_err(|error| error.within(&action.name))?);
     }
     let mut scratch = work.scratch.lock();
     (result.files, result.report) = (std::mem::take(&mut scratch.files), scratch.report.take());
@@ -147,11 +170,20 @@ fn vet(context: &Context, answer: &Answer) -> Result<(), ActionError> {
 
 async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, ActionError> {
     context.action = Some(job.action as usize);
-    let action = context.action().ok_or_else(|| ActionError::blameless("its role has no such action"))?;
+    let work = context.work.clone();
+    let action = work
+        .role()
+        .actions
+        .get(job.action as usize)
+        .ok_or_else(|| ActionError::blameless("its role has no such action"))?;
+    context.span = work.tracer().job(&action.name, &job.spec, work.id.job.map_or(0, |job| job.index));
     let input = job.spec.input.clone();
     let output = match &job.spec.kind {
-        Some(kind) => context.work.stage.toolkit.run_job(kind, context.clone(), input).await?,
-        None => declared::job(&context, action, input).await?,
+        Some(kind) => context.work.stage.toolkit.run_job(kind, context.clone(), input).await,
+        None => declared::job(&context, action, input).await,
     };
-    Ok(JobResult { output: Arc::new(output), files: std::mem::take(&mut context.work.scratch.lock().files) })
+    Ok(JobResult {
+        output: Arc::new(close_span(&mut context, output)?),
+        files: std::mem::take(&mut context.work.scratch.lock().files),
+    })
 }

@@ -5,18 +5,22 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::task::JoinError;
 
-use super::{ActionError, Stage, slot::Slot};
+use super::{ActionError, Signal, Stage, slot::Slot};
 use crate::{
     budget::Bill,
     message::Name,
-    protocol::{Call, Digest, Lease, Millis, Report, Request, Response, StepKey, StepValue, WorkId, Writes},
+    protocol::{
+        Call, Digest, Lease, Millis, Report, Request, Response, StepKey, StepValue, TraceParent, WorkId, Writes,
+    },
     team::Role,
+    telemetry::spans::Tracer,
 };
 
 pub(super) struct Work {
     pub(super) stage: Arc<Stage>,
     pub(super) lease: Lease,
     pub(super) id: WorkId,
+    pub(super) turn_span: Option<TraceParent>,
     pub(super) slot: Slot,
     pub(super) scratch: Mutex<Scratch>,
 }
@@ -50,6 +54,21 @@ pub(super) struct Attempt<E> {
 impl Work {
     pub(super) fn role(&self) -> &Role {
         &self.stage.charter.team.roles[self.id.seat as usize]
+    }
+
+    pub(super) fn tracer(&self) -> Tracer<'_> {
+        Tracer { turn: self.turn_span, team: &self.stage.charter.team, role: self.role() }
+    }
+
+    /// Tells whoever follows the run, and this process's log.
+    pub(super) fn notice(&self, notice: String) {
+        self.log(&notice);
+        (self.stage.signal)(Signal::Notice(notice));
+    }
+
+    pub(super) fn log(&self, text: &str) {
+        let run = self.stage.charter.run;
+        tracing::info!(%run, role = &*self.role().name, round = self.id.round, trace_id = run.trace_id(), "{text}");
     }
 
     /// The key of the next step that asks for `request`.

@@ -30,6 +30,16 @@ pub enum Finish {
     Refused,
 }
 
+impl Finish {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::Length => "length",
+            Self::Refused => "content_filter",
+        }
+    }
+}
+
 /// A model's reply, before it is read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {

@@ -58,6 +58,21 @@ pub(crate) enum Bill {
     Unknown,
 }
 
+impl Bill {
+    pub(crate) fn usage(self) -> Usage {
+        if let Self::Used(usage) = self { usage } else { Usage::default() }
+    }
+
+    pub(crate) fn charge(self, price: Option<&Price>, reserved: Charge) -> Charge {
+        let usage = self.usage();
+        if self == Self::Unknown {
+            reserved
+        } else {
+            Charge::either(price.map(|price| price.cost(&usage)), usage.input.saturating_add(usage.output))
+        }
+    }
+}
+
 /// An amount that counts against [`Limits`]: money, or tokens where the price is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Charge {
@@ -68,10 +83,6 @@ pub(crate) struct Charge {
 impl Charge {
     pub(crate) fn worst_case(price: Option<&Price>, bound: Bound) -> Self {
         Self::either(price.map(|price| price.worst_case(bound)), bound.tokens())
-    }
-
-    pub(crate) fn of(price: Option<&Price>, usage: &Usage) -> Self {
-        Self::either(price.map(|price| price.cost(usage)), usage.input.saturating_add(usage.output))
     }
 
     fn either(cost: Option<Usd>, tokens: u64) -> Self {

@@ -6,14 +6,15 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Bus, Deliver, Subscription, parts};
-use crate::protocol::{self, Packet};
+use crate::protocol::{self, Packet, TraceParent};
 
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 /// A body takes no further packet once it is this large, so that its reader can begin while the next is on its way.
 const FULL_BODY: usize = 64 << 10;
 
 enum Command {
-    Publish(Subject, Vec<u8>),
+    /// With the trace context of the orders in the body.
+    Publish(Subject, Option<TraceParent>, Vec<u8>),
     Subscribe(String, Deliver, oneshot::Receiver<()>),
     Flush(oneshot::Sender<()>),
 }
@@ -64,15 +65,18 @@ impl NatsBus {
 }
 
 impl Bus for NatsBus {
-    fn publish(&self, subject: &str, packet: Packet) {
+    fn publish(&self, subject: &str, mut packet: Packet) {
+        let trace = packet.order().and_then(|order| order.trace);
         let Outbox { commands, open } = &mut *self.outbox.lock();
         match open.get(subject).map(|place| &mut commands[*place]) {
-            Some(Command::Publish(_, body)) if body.len() < FULL_BODY => protocol::encode(&packet, body),
+            Some(Command::Publish(_, own, body)) if body.len() < FULL_BODY && (trace.is_none() || trace == *own) => {
+                protocol::encode(&packet, body);
+            }
             _ => {
                 let mut body = Vec::with_capacity(512);
                 protocol::encode(&packet, &mut body);
                 open.insert(subject.into(), commands.len());
-                commands.push(Command::Publish(subject.into(), body));
+                commands.push(Command::Publish(subject.into(), trace, body));
                 self.ring();
             }
         }
@@ -93,8 +97,9 @@ impl Bus for NatsBus {
 
 async fn carry_out(client: &Client, command: Command) -> Result<(), async_nats::Error> {
     match command {
-        Command::Publish(subject, body) => {
-            for (headers, part) in parts::split(body.into(), client.max_payload()) {
+        Command::Publish(subject, trace, body) => {
+            for (mut headers, part) in parts::split(body.into(), client.max_payload()) {
+                trace.inspect(|trace| headers.insert(TraceParent::HEADER, trace.to_string()));
                 if headers.is_empty() {
                     client.publish(subject.clone(), part).await?;
                 } else {
@@ -117,7 +122,13 @@ async fn listen(subscriber: Subscriber, deliver: Deliver, dropped: oneshot::Rece
     let (mut messages, mut joiner) = (subscriber.take_until(dropped), parts::Joiner::default());
     while let Some(message) = messages.next().await {
         let Some(body) = joiner.push(message.headers.as_ref(), message.payload) else { continue };
-        if let Err(error) = protocol::decode_each(&body, &deliver) {
+        let header = message.headers.as_ref().and_then(|headers| headers.get(TraceParent::HEADER));
+        let trace = header.and_then(|header| TraceParent::parse(header.as_str()));
+        let deliver = |mut packet: Packet| {
+            packet.order().into_iter().for_each(|order| order.trace = trace);
+            deliver(packet);
+        };
+        if let Err(error) = protocol::decode_each(&body, deliver) {
             let error = crate::message::excerpt(&error.to_string(), 100);
             tracing::warn!("skipped undecodable bytes on {:?}: {error:?}", message.subject.as_str());
         }

@@ -1,9 +1,9 @@
 //! The command line's grammar and help.
 
-use std::{num::NonZeroU32, path::PathBuf};
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
 use callboard::{ModelName, RunRef, Usd};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// Runs teams of LLM roles: never past the budget, resumable after any crash, in one process or across hosts.
 #[derive(Debug, Parser)]
@@ -74,13 +74,27 @@ pub(super) enum Command {
         /// Serve only this role; may be repeated [default: every role]
         #[arg(long = "role", value_name = "NAME|PROFILE")]
         roles: Vec<String>,
+        /// Leave this role to other workers; may be repeated
+        #[arg(long, value_name = "NAME|PROFILE")]
+        except: Vec<String>,
         #[command(flatten)]
-        machine: Machine,
-        /// How long to go on with the work in hand after SIGTERM or Ctrl-C
-        #[arg(long, value_name = "SECONDS", default_value_t = 25)]
-        grace: u32,
+        service: Service,
+    },
+    /// Host runs behind an HTTP API, and take up those that a server left unfinished
+    #[command(
+        after_help = "Example:\n  callboard serve --nats nats://localhost:4222 --model openai/gpt-4.1-mini\n\nRequests need the token in CALLBOARD_TOKEN, or else the one that the first start generates."
+    )]
+    Serve {
+        /// Where the API listens
+        #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:7700")]
+        listen: SocketAddr,
+        /// The model of a run whose request and team name none [default: CALLBOARD_MODEL, one that has a key here, a local one]
+        #[arg(long, value_name = "PROVIDER/MODEL")]
+        model: Option<ModelName>,
         #[command(flatten)]
-        bus: Bus,
+        replicas: Replicas,
+        #[command(flatten)]
+        service: Service,
     },
     /// Accept, edit or reject a result that waits for approval
     #[command(
@@ -198,15 +212,45 @@ pub(super) struct Reply {
     pub(super) show: bool,
 }
 
+/// The flags of a process that stays up.
+#[derive(Debug, Args)]
+pub(super) struct Service {
+    #[command(flatten)]
+    pub(super) machine: Machine,
+    /// How long to go on with the work in hand after SIGTERM or Ctrl-C
+    #[arg(long, value_name = "SECONDS", default_value_t = 25)]
+    pub(super) grace: u32,
+    /// Answer /healthz, /readyz and /metrics here, to anyone
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    pub(super) monitor: Option<SocketAddr>,
+    /// How logs are written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
+    #[command(flatten)]
+    pub(super) bus: Bus,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub(super) struct Replicas {
+    /// How many servers of a NATS cluster hold a new run's journal
+    #[arg(long, value_name = "N", requires = "nats", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "NATS")]
+    pub(super) replicas: Option<u8>,
+}
+
 /// The flags of a command that makes a new run.
 #[derive(Debug, Args)]
 pub(super) struct Start {
     /// The model of every role that names none [default: the team's, CALLBOARD_MODEL, OpenAI's if it has a key, a local one]
     #[arg(long, value_name = "PROVIDER/MODEL")]
     pub(super) model: Option<ModelName>,
-    /// How many servers of a NATS cluster hold the journal
-    #[arg(long, value_name = "N", requires = "nats", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "NATS")]
-    pub(super) replicas: Option<u8>,
+    #[command(flatten)]
+    pub(super) replicas: Replicas,
     #[command(flatten)]
     pub(super) running: Running,
 }

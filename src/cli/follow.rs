@@ -12,11 +12,12 @@ use super::{
     Exit, Failure,
     approval::Approvals,
     args::{Bus, Running},
-    json,
     live::Live,
     report, screen,
     signals::Signals,
 };
+
+use crate::json::Line;
 
 /// While events pour in, they are printed in batches this far apart. Waking for each would slow the run down.
 const BATCH_GAP: Duration = Duration::from_millis(1);
@@ -51,7 +52,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
         approvals: Approvals::default(),
     };
     if view.json {
-        json::started(run.opening(), &mut view.batch)?;
+        Line::started(run.opening()).write(&mut view.batch)?;
     } else {
         writeln!(view.batch, "{}\n", report::opening(run.opening()))?;
     }
@@ -82,13 +83,13 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
 impl View {
     fn show(&mut self, event: Event) -> io::Result<()> {
         match event {
-            Event::Message(message) if self.json => json::message(&message, &mut self.batch),
+            Event::Message(message) if self.json => Line::message(&message).write(&mut self.batch),
             Event::Message(message) => {
                 writeln!(self.batch, "{}", report::message(&message, self.live.as_ref().map(|_| MESSAGE_LINES)))
             }
             Event::Notice(notice) => self.notice(notice),
             Event::Question(question) => {
-                self.json.then(|| json::question(&question, &mut self.batch)).transpose()?;
+                self.json.then(|| Line::Question((&question).into()).write(&mut self.batch)).transpose()?;
                 self.approvals.add(question);
                 Ok(())
             }
@@ -108,7 +109,7 @@ impl View {
         if !self.noticed.contains_key(&notice) {
             screen::say(&format!("note: {notice}"));
             if self.json {
-                json::notice(&notice, &mut self.batch)?;
+                Line::Notice { text: &notice }.write(&mut self.batch)?;
             }
             // Past this many, telling them apart would cost more than printing them.
             if self.noticed.len() < 100 {
@@ -132,7 +133,7 @@ impl View {
         let resume = report::resume_command(summary, bus);
         let text = report::closing(summary, false, resume.as_deref());
         if self.json {
-            json::finished(summary, resume.as_deref(), &mut self.batch)?;
+            Line::finished(summary, resume.as_deref()).write(&mut self.batch)?;
         } else {
             writeln!(self.batch, "{text}")?;
         }

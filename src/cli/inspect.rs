@@ -10,9 +10,11 @@ use callboard::{Error, Runtime, Status};
 use super::{
     Exit, Failure,
     args::{Bus, Company, Machine, Target},
-    json, report, screen,
+    report, screen,
     setup::Chosen,
 };
+
+use crate::json::{self, Line};
 
 /// Prints `for_programs` under `--json`, and otherwise `for_people`.
 fn print(
@@ -64,23 +66,18 @@ pub(super) fn init(file: &Path, company: &Company) -> Result<Exit, Failure> {
 pub(super) async fn history(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
     for messages in runtime(&bus).await?.history(run).await?.chunks(1024) {
         let as_text = || messages.iter().map(|message| report::message(message, None)).collect::<Vec<_>>().join("\n");
-        print(json, |out| messages.iter().try_for_each(|message| json::message(message, out)), as_text)?;
+        print(json, |out| messages.iter().try_for_each(|message| Line::message(message).write(out)), as_text)?;
     }
     Ok(Exit::Done)
 }
 
 pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
     let runs = runtime(bus).await?.runs().await?;
-    let as_json = |out: &mut Vec<u8>| {
-        runs.iter().try_for_each(|(run, status)| match status {
-            Ok(status) => json::status(status, out),
-            Err(error) => json::unreadable(*run, &error.to_string(), out),
-        })
-    };
+    let as_json = |out: &mut Vec<u8>| runs.iter().try_for_each(|run| Line::Status(run.into()).write(out));
     let rows = runs.iter().map(|(run, status)| match status {
         Ok(status @ Status { summary, .. }) => [
             run.to_string(),
-            json::state(status),
+            json::state(status).into(),
             summary.rounds.to_string(),
             report::cost(&summary.spend),
             summary.out.as_deref().map(report::folder).unwrap_or_default(),
@@ -122,7 +119,7 @@ pub(super) fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failu
             report::closing(&status.summary, status.live, resume.as_deref())
         )
     };
-    print(json, |out| json::status(status, out), as_text)
+    print(json, |out| Line::Status(status.into()).write(out), as_text)
 }
 
 pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
@@ -130,7 +127,7 @@ pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Fa
     runtime(&bus).await?.remove(run).await?;
     print(
         json,
-        |out| json::removed(&name, out),
+        |out| Line::Removed { run: &name }.write(out),
         || format!("Deleted the journal of {}. The files that it made are still there.", screen::inert(&name)),
     )
 }
@@ -147,6 +144,8 @@ pub(super) async fn replay(Target { run, json, bus }: Target, team: Option<&Path
             report::count(replay.rounds.into(), "round")
         ),
     };
-    print(json, |out| json::replayed(&replay, out), as_text)?;
+    let line =
+        Line::Replayed { rounds: replay.rounds, matching: replay.matching, divergence: replay.divergence.as_deref() };
+    print(json, |out| line.write(out), as_text)?;
     Ok(if replay.divergence.is_some() { Exit::Failed } else { Exit::Done })
 }

@@ -19,6 +19,7 @@ impl Running {
             out: self.out.clone(),
             model: None,
             project: None,
+            served: false,
             attended: self.wait || approval::someone_is_there(),
             budget: self.budget,
             rounds: self.rounds,
@@ -39,7 +40,7 @@ pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, s
         announce_fallback(&host, &chosen.team)?;
     }
     let starting = async {
-        let runtime = start.running.bus.runtime(host, start.replicas).await?;
+        let runtime = start.running.bus.runtime(host, start.replicas.replicas).await?;
         runtime.run(chosen.team.clone(), idea, Options { project, ..start.options() }).await
     };
     carry_through(starting, Some(chosen), &start.running).await
@@ -54,7 +55,7 @@ pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failu
 pub(super) async fn fork(run: RunRef, round: u32, team: Option<&Path>, start: &Start) -> Result<Exit, Failure> {
     let chosen = team.map(Chosen::load).transpose()?;
     let starting = async {
-        let runtime = start.running.bus.runtime(start.running.machine.host(), start.replicas).await?;
+        let runtime = start.running.bus.runtime(start.running.machine.host(), start.replicas.replicas).await?;
         runtime.fork(run, round, chosen.as_ref().map(|chosen| chosen.team.clone()), start.options()).await
     };
     carry_through(starting, chosen.as_ref(), &start.running).await

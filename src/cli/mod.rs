@@ -5,14 +5,14 @@ mod approval;
 mod args;
 mod follow;
 mod inspect;
-mod json;
 mod launch;
 mod live;
+mod logs;
 mod report;
 mod screen;
+mod service;
 mod setup;
 mod signals;
-mod worker;
 
 use std::{io, process::ExitCode};
 
@@ -54,11 +54,18 @@ enum Failure {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    screen::send_logs_here(matches!(command, Command::Worker { .. }));
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let result = executor.map_err(Failure::from).and_then(|executor| executor.block_on(dispatch(command)));
+    let result = carry_out(Cli::parse().command);
     ExitCode::from(result.unwrap_or_else(|failure| complain(&failure)) as u8)
+}
+
+fn carry_out(command: Command) -> Result<Exit, Failure> {
+    let _traces = match &command {
+        Command::Worker { service, .. } | Command::Serve { service, .. } => logs::start(Some(service.log_format), true),
+        other => {
+            logs::start(None, matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. }))
+        }
+    }?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(command))
 }
 
 async fn dispatch(command: Command) -> Result<Exit, Failure> {
@@ -71,7 +78,8 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Resume { run, running } => launch::resume(run, &running).await,
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
         Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
-        Command::Worker { roles, machine, grace, bus } => worker::serve(&roles, &machine, grace, &bus).await,
+        Command::Worker { roles, except, service } => service::work(&roles, &except, &service).await,
+        Command::Serve { listen, model, replicas, service } => service::serve(listen, model, replicas, &service).await,
         Command::Check { team } => inspect::check(&team),
         Command::History(target) => inspect::history(target).await,
         Command::Runs { json, bus } => inspect::runs(json, &bus).await,

@@ -16,7 +16,8 @@ const LISTED: usize = 12;
 
 pub(super) fn opening(summary: &Summary) -> String {
     let folder = summary.out.as_deref().map(|out| format!(", into {}", folder(out))).unwrap_or_default();
-    style(inert(&format!("Run {} of {}{folder}", summary.run, summary.team))).dim().to_string()
+    let trace = crate::json::trace_id(summary.run).map(|id| format!("\nTrace {id}")).unwrap_or_default();
+    style(inert(&format!("Run {} of {}{folder}{trace}", summary.run, summary.team))).dim().to_string()
 }
 
 pub(super) fn message(message: &Message, most_lines: Option<usize>) -> String {

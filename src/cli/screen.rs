@@ -7,8 +7,6 @@ use std::{
 };
 
 use indicatif::MultiProgress;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 /// Draws on standard error, and only if that is a terminal.
 pub(super) static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -46,28 +44,6 @@ pub(super) fn print(bytes: &[u8]) -> io::Result<()> {
 /// Writes a line to standard error.
 pub(super) fn say(text: &str) {
     LIVE.suspend(|| drop(io::stderr().write_all(format!("{}\n", inert(text)).as_bytes())));
-}
-
-/// Only callboard's own logs are shown: those of the libraries below it could hold a password or a key.
-pub(super) fn send_logs_here(long_lived: bool) {
-    let usual = if long_lived { LevelFilter::INFO } else { LevelFilter::WARN };
-    let level = std::env::var("CALLBOARD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(usual);
-    let lines = tracing_subscriber::fmt::layer().with_writer(|| Log).with_target(false).with_ansi(false);
-    let lines = if long_lived { lines.boxed() } else { lines.without_time().boxed() };
-    tracing_subscriber::registry().with(lines.with_filter(Targets::new().with_target("callboard", level))).init();
-}
-
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        say(String::from_utf8_lossy(line).trim());
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,16 @@ use callboard::{
 
 use super::args::{Bus, Company, Machine};
 
+/// The variable `name`, or else the text of the file in `NAME_FILE`, which is how containers are given secrets.
+pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let read = |file: String| match std::fs::read_to_string(&file) {
+        Ok(text) => Ok(text.trim().to_owned()),
+        Err(error) => Err(Error::Usage(format!("cannot read {file}, which {name}_FILE names: {error}"))),
+    };
+    variable(name).map(Ok).or_else(|| variable(&format!("{name}_FILE")).map(read)).transpose()
+}
+
 impl Machine {
     pub(super) fn host(&self) -> Host {
         let mut host = company::equip(Host::new());
@@ -37,11 +47,10 @@ impl Bus {
     pub(super) fn nats(&self) -> Result<Option<Nats>, Error> {
         let Some(urls) = &self.nats else { return Ok(None) };
         let mut nats = Nats::new(urls)?;
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        nats = match (&self.nats_creds, variable("NATS_USER"), variable("NATS_TOKEN")) {
+        nats = match (&self.nats_creds, secret("NATS_USER")?, secret("NATS_TOKEN")?) {
             _ if nats.has_login() => nats,
             (Some(file), ..) => nats.credentials(file),
-            (_, Some(user), _) => nats.password(user, variable("NATS_PASSWORD").unwrap_or_default()),
+            (_, Some(user), _) => nats.password(user, secret("NATS_PASSWORD")?.unwrap_or_default()),
             (.., Some(token)) => nats.token(token),
             _ => nats,
         };

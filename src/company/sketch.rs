@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{ActionError, Ask, Context, schema_for};
 
-const IDENTIFIER: &str = "^[a-z][a-z_]{0,30}$";
+const IDENTIFIER: &str = "[a-z][a-z0-9_]{0,30}";
 const EXAMPLES: usize = 2;
 
 /// A one-file project. `signature`, `tests` and the two purposes are templates.
@@ -40,42 +40,54 @@ struct Layout {
 static LAYOUTS: LazyLock<Vec<Layout>> =
     LazyLock::new(|| serde_json::from_str(include_str!("layouts.json")).expect("the layouts are valid"));
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// The model writes a signature as it would in code. Asked for a list of parameters, it invents some.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Choice {
+    language: String,
+    signature: String,
+    returns: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Sketch {
     language: String,
     function_name: String,
-    #[schemars(length(min = 1, max = 3))]
     parameters: Vec<Parameter>,
     returns: String,
     return_type: Type,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Parameter {
     name: String,
-    #[serde(rename = "type")]
     kind: Type,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 enum Type {
-    #[serde(rename = "int")]
     Integer,
-    #[serde(rename = "float")]
     Number,
-    #[serde(rename = "string")]
     Text,
-    #[serde(rename = "bool")]
     Boolean,
-    #[serde(rename = "list[int]")]
     Integers,
-    #[serde(rename = "list[str]")]
     Texts,
 }
 
 impl Type {
+    const NAMED: [(&str, Self); 6] = [
+        ("int", Self::Integer),
+        ("float", Self::Number),
+        ("str", Self::Text),
+        ("bool", Self::Boolean),
+        ("list[int]", Self::Integers),
+        ("list[str]", Self::Texts),
+    ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::NAMED.into_iter().find_map(|(known, kind)| (known == name).then_some(kind))
+    }
+
     /// An input is `ordinary`: left to itself, a small model tests edge cases whose results it cannot work out.
     fn schema(self, ordinary: bool) -> Value {
         let (least, most) = if ordinary { (1, 6) } else { (0, 24) };
@@ -117,21 +129,30 @@ struct Example {
 impl Sketch {
     pub(super) async fn ask(ask: Ask<'_>) -> Result<Self, ActionError> {
         let languages: Vec<&String> = LAYOUTS.iter().map(|layout| &layout.language).collect();
+        let types = format!("({})", Type::NAMED.map(|(name, _)| regex::escape(name)).join("|"));
+        let parameter = format!("{IDENTIFIER}: {types}");
+        let signature = format!(r"^def {IDENTIFIER}\({parameter}(, {parameter}){{0,2}}\) -> {types}:$");
         let bounds = [
             ("/properties/language", "enum", json!(languages)),
-            ("/properties/function_name", "pattern", json!(IDENTIFIER)),
-            ("/properties/parameters/items/properties/name", "pattern", json!(IDENTIFIER)),
+            ("/properties/signature", "pattern", json!(signature)),
             ("/properties/returns", "pattern", json!(format!("^The function returns {SENTENCE}"))),
         ];
-        let accept = |mut sketch: Self| {
-            sketch.parameters.dedup_by(|a, b| a.name == b.name);
-            if sketch.function_name == "main" {
-                Err("the function needs a name that says what it does".into())
-            } else {
-                Ok(sketch)
-            }
+        let accept = |choice| {
+            let sketch = Self::read(choice).filter(|sketch| sketch.function_name != "main");
+            sketch.ok_or_else(|| "the function needs a name that says what it does".into())
         };
-        ask.max_tokens(250).json_where(Size::Small.tighten(schema_for::<Self>(), bounds), accept).await
+        ask.max_tokens(200).json_where(Size::Small.tighten(schema_for::<Choice>(), bounds), accept).await
+    }
+
+    fn read(Choice { language, signature, returns }: Choice) -> Option<Self> {
+        let (name, rest) = signature.strip_prefix("def ")?.strip_suffix(':')?.split_once('(')?;
+        let (parameters, result) = rest.split_once(") -> ")?;
+        let parameter = |text: &str| {
+            text.split_once(": ")
+                .and_then(|(name, kind)| Some(Parameter { name: name.into(), kind: Type::named(kind)? }))
+        };
+        let parameters = parameters.split(", ").map(parameter).collect::<Option<_>>()?;
+        Some(Self { language, function_name: name.into(), parameters, returns, return_type: Type::named(result)? })
     }
 
     fn layout(&self) -> &'static Layout {

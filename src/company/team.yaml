@@ -57,7 +57,7 @@ roles:
           A user asks for this program: {{ idea }}
 
           One function does the work: it takes the input as parameters, and returns the result.
-          In JSON, give the language (Python, unless the user names another), the function's name, its parameters with their types, and what it returns.
+          In JSON, give the language (Python, unless the user names another), the function's signature with Python's type hints, and what it returns.
           {%- else -%}
           {% for file in files %}{{ file.path }}:
           ````

@@ -46,9 +46,9 @@ impl Inheritance {
                 });
             }
 
-            Record::RoundClosed => {
+            Record::RoundClosed { .. } => {
                 self.gather(state);
-                self.kept.extend((state.round < self.round).then_some(Record::RoundClosed));
+                self.kept.extend((state.round < self.round).then(|| record.clone()));
             }
             Record::Kept { origin, value } => self.steps.push((*origin, value.clone())),
             Record::Imported(_) => self.kept.push(record.clone()),

@@ -6,6 +6,7 @@ mod files;
 mod fork;
 mod graph;
 mod jobs;
+mod notes;
 mod orders;
 mod questions;
 mod roster;
@@ -19,6 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use bytes::Bytes;
 
 pub(crate) use fork::Inheritance;
+pub(crate) use notes::{Load, Note, TurnId};
 pub(crate) use state::State;
 
 use self::{jobs::Progress, roster::Roster, steps::Claim};
@@ -54,6 +56,7 @@ pub(crate) enum Effect {
     Mail(Mail),
     Pulse(Pulse),
     Event(Event),
+    Note(Box<Note>),
     /// Files that a round has committed, and the actions that wrote them.
     Files(Vec<(FilePath, Bytes)>, String),
     /// The last effect.
@@ -69,6 +72,8 @@ pub(crate) struct Mode {
     pub(crate) replay: bool,
     /// Someone is there to answer questions, so the run stays up for them.
     pub(crate) attended: bool,
+    /// Its [`Note`]s are wanted.
+    pub(crate) observed: bool,
 }
 
 #[derive(Debug)]
@@ -148,7 +153,10 @@ impl Coordinator {
         self.now = now;
         match input {
             Input::Worker(worker, body) => self.hear(worker, body, pacer),
-            Input::Tick => self.pulse(false),
+            Input::Tick => {
+                self.pulse(false);
+                self.note(|run| Note::Load(run.roster.loads()));
+            }
             Input::Pulse(pulse) if pulse.epoch > self.state.epoch => return self.abandon(Reason::TakenOver.into()),
             Input::Pulse(pulse) if pulse.epoch == self.state.epoch => self.hear_echo(),
             // A deposed coordinator that has not noticed yet.

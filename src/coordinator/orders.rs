@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Coordinator, Phase, roster::Assignment};
+use super::{Coordinator, Note, Phase, roster::Assignment};
 use crate::{
     event::{Activity, ActivityId, Event},
     message::Name,
@@ -32,6 +32,7 @@ impl Coordinator {
             work,
             history: memory.history.len() as u32,
             news: memory.news.len() as u32,
+            trace: None,
             previous: self.committed[work.seat as usize],
             job: work.job.map(|job| Arc::new(self.job_order(job))),
         };
@@ -83,6 +84,7 @@ impl Coordinator {
 
     pub(super) fn reassign(&mut self, lease: Lease) {
         if let Some(work) = self.revoke(lease) {
+            self.note(|_| Note::Reassigned(work.seat));
             self.roster.enqueue(work);
             self.dispatch();
         }

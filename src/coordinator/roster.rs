@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::Load;
 use crate::{
     protocol::{Lease, Millis, WorkId, WorkerId},
     team::Seat,
@@ -59,6 +60,8 @@ pub(super) struct Assignment {
     pub(super) sent: Millis,
     /// The requests to begin a step that were granted or wait for money, so that a repeat reserves nothing.
     pub(super) claims: BTreeSet<u64>,
+    /// Whether it waited for a slot, behind the work of other runs, at its worker's last heartbeat.
+    pub(super) is_queued: bool,
     /// What it waits for. While there is anything, it holds no slot.
     awaiting: BTreeSet<Wait>,
 }
@@ -158,7 +161,14 @@ impl Roster {
             self.homes[work.seat as usize] = Some(worker);
         }
         self.next.number += 1;
-        let assignment = Assignment { work, worker, sent: now, claims: BTreeSet::new(), awaiting: BTreeSet::new() };
+        let assignment = Assignment {
+            work,
+            worker,
+            sent: now,
+            claims: BTreeSet::new(),
+            is_queued: false,
+            awaiting: BTreeSet::new(),
+        };
         self.leases.insert(self.next, assignment);
         Some(self.next)
     }
@@ -244,6 +254,21 @@ impl Roster {
 
     pub(super) fn leases_where(&self, wanted: impl Fn(&Assignment) -> bool) -> Vec<Lease> {
         self.leases.iter().filter(|(_, assignment)| wanted(assignment)).map(|(lease, _)| *lease).collect()
+    }
+
+    pub(super) fn loads(&self) -> BTreeMap<Seat, Load> {
+        let mut loads: BTreeMap<Seat, Load> = BTreeMap::new();
+        for (seat, queue) in (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_empty()) {
+            loads.entry(seat).or_default().waiting = queue.len();
+        }
+        for work in self.fresh.iter().chain(&self.suspects) {
+            loads.entry(work.seat).or_default().waiting += 1;
+        }
+        for assignment in self.leases.values().filter(|assignment| !assignment.is_parked()) {
+            let load = loads.entry(assignment.work.seat).or_default();
+            *(if assignment.is_queued { &mut load.waiting } else { &mut load.running }) += 1;
+        }
+        loads
     }
 
     /// The seats that have work waiting and no worker to take it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Coordinator, Effect, Phase, roster::Assignment};
+use super::{Coordinator, Effect, Note, Phase, roster::Assignment};
 use crate::{
     event::Event,
     protocol::{Ending, Lease, Millis, Outcome, Reason, Record, StepKey, StepValue, TurnResult, WorkId},
@@ -47,6 +47,7 @@ impl Coordinator {
             self.phase = Phase::Stopping { ending: reason.into(), quiet_since: None };
             return;
         }
+        self.note(|run| Note::RoundOpened { round: run.state.round, turns: run.state.due_turns() });
         let due = self.state.due();
         self.turns_left = due.len();
         for seat in due {
@@ -61,7 +62,7 @@ impl Coordinator {
         let stage =
             writers.map(|answer| &*answer.cause_by).collect::<IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ");
         let round = self.state.round;
-        self.append(Record::RoundClosed);
+        self.append(Record::RoundClosed { at: self.now });
         self.effects.extend((!files.is_empty()).then(|| Effect::Files(files, format!("Round {round}: {stage}"))));
         self.effects.extend(self.state.mail.iter().cloned().map(Effect::Mail));
         self.roster.clear();
@@ -92,6 +93,7 @@ impl Coordinator {
         }
         self.append(Record::TurnDone { role, result: result.clone() });
         self.effects.extend(result.published().iter().map(|message| Effect::Event(Event::Message(message.clone()))));
+        self.note(|_| Note::TurnEnded { seat: work.seat, error: None });
         self.committed[work.seat as usize] = Some(lease);
         self.turns_left -= 1;
     }
@@ -112,6 +114,7 @@ impl Coordinator {
         match work.job {
             Some(job) => self.fail_job(job, &error),
             None => {
+                self.note(|_| Note::TurnEnded { seat: work.seat, error: Some(error.clone()) });
                 self.failures.insert(work.seat, format!("{}: {error}", self.state.role(work.seat).name));
                 self.turns_left -= 1;
             }
@@ -143,7 +146,8 @@ impl Coordinator {
             None => ending.clone(),
         };
         self.revoke_where(|_| true);
-        self.append(Record::Ended { ending, at: self.now });
+        self.append(Record::Ended { ending: ending.clone(), at: self.now });
+        self.note(|run| Note::Ended(ending, run.state.ledger.total));
         self.pulse(true);
         self.effects.push(Effect::Finish(Box::new(self.state.summary())));
         self.phase = Phase::Ended;

@@ -5,14 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use super::{files::Files, graph::GraphState};
+use super::{TurnId, files::Files, graph::GraphState};
 use crate::{
     budget::{Ledger, Limits},
     event::{Question, QuestionId, Summary},
     message::{Message, Name},
     protocol::{
-        Charter, Ending, Mail, Origin, Proposal, Record, Report, Reservation, StepKey, StepValue, Ticket, TurnResult,
-        WorkId,
+        Charter, Ending, Mail, Millis, Origin, Proposal, Reason, Record, Report, Reservation, StepKey, StepValue,
+        Ticket, TurnResult, WorkId,
     },
     team::{Role, Seat, Wiring},
 };
@@ -31,6 +31,11 @@ pub(crate) struct State {
     pub(crate) limits: Limits,
     /// How often the run has been resumed.
     pub(crate) epoch: u32,
+    /// Whether a server answers for it, and takes it up again when it is left unfinished.
+    pub(crate) served: bool,
+    /// When the epoch began, and when the open round did in it.
+    pub(crate) began: Millis,
+    pub(crate) opened: Millis,
     /// The round that is open.
     pub(crate) round: u32,
     pub(crate) files: Files,
@@ -44,10 +49,12 @@ pub(crate) struct State {
     published: Vec<Arc<Message>>,
     /// The open round's finished turns, steps and graphs.
     pub(super) turns: BTreeMap<Seat, Arc<TurnResult>>,
+    /// By seat, the epochs of its latest turns in an even and in an odd round.
+    turn_epochs: Vec<[u32; 2]>,
     pub(super) steps: HashMap<(WorkId, StepKey), StepValue>,
     pub(super) graphs: Vec<GraphState>,
     pub(super) graph_numbers: HashMap<(WorkId, StepKey), u32>,
-    pub(super) ledger: Ledger,
+    pub(crate) ledger: Ledger,
     pub(super) unsettled: BTreeMap<Ticket, Reservation>,
     pub(super) inherited: BTreeMap<Origin, StepValue>,
     reused: u64,
@@ -60,11 +67,16 @@ pub(crate) struct State {
 impl State {
     /// The state after the journal's first record, or `None` if that is not a start.
     pub(crate) fn begin(first: &Record) -> Option<Self> {
-        let Record::Started { charter, limits } = first else { return None };
+        let Record::Started { charter, limits, served } = first else { return None };
+        let began = charter.run.0.timestamp_ms();
         let mut state = Self {
             charter: charter.clone(),
             limits: *limits,
             epoch: 0,
+            served: *served,
+            began,
+            opened: began,
+            turn_epochs: vec![[0; 2]; charter.team.roles.len()],
             round: 1,
             files: Files::default(),
             wiring: Wiring::new(&charter.team),
@@ -91,7 +103,10 @@ impl State {
     pub(crate) fn apply(&mut self, record: &Record) {
         match record {
             Record::Started { .. } | Record::Kept { .. } => {}
-            Record::Resumed { limits } => (self.epoch, self.limits, self.ending) = (self.epoch + 1, *limits, None),
+            Record::Resumed { limits, served, at } => {
+                (self.epoch, self.limits, self.ending) = (self.epoch + 1, *limits, None);
+                (self.served, self.began, self.opened) = (*served, *at, *at);
+            }
             Record::Reserved(reservation) => {
                 if let Some(account) = self.account(reservation) {
                     self.ledger.reserve(account, reservation.charge);
@@ -134,9 +149,15 @@ impl State {
                 let seat = self.wiring.seat(role).unwrap_or((self.memories.len() + self.turns.len()) as Seat);
                 self.files.stage(role, &result.files);
                 self.turns.insert(seat, result.clone());
+                if let Some(epochs) = self.turn_epochs.get_mut(seat as usize) {
+                    epochs[self.round as usize % 2] = self.epoch;
+                }
             }
             Record::Forgot { work, steps } => steps.iter().for_each(|key| drop(self.steps.remove(&(*work, *key)))),
-            Record::RoundClosed => self.close_round(),
+            Record::RoundClosed { at } => {
+                self.opened = self.began.max(*at);
+                self.close_round();
+            }
             Record::Ended { ending, .. } => self.ending = Some(ending.clone()),
         }
     }
@@ -195,12 +216,30 @@ impl State {
         due
     }
 
+    /// The same, each with the turns that sent its news.
+    pub(crate) fn due_turns(&self) -> Vec<(Seat, Vec<TurnId>)> {
+        let round = self.round - 1;
+        let causes = |seat: Seat| {
+            let news = self.memories[seat as usize].news.iter().filter(|_| round > 0);
+            let mut senders: Vec<Seat> = news.filter_map(|message| self.wiring.seat(&message.sent_from)).collect();
+            senders.dedup();
+            let turn = |seat| TurnId { epoch: self.turn_epochs[seat as usize][round as usize % 2], round, seat };
+            senders.into_iter().map(turn).collect()
+        };
+        self.due().into_iter().map(|seat| (seat, causes(seat))).collect()
+    }
+
+    /// Whether a server left it unfinished, by dying or by shutting down, unless it is still live.
+    pub(crate) fn awaits_a_server(&self) -> bool {
+        self.served && self.ending.as_ref().is_none_or(|ending| ending.reason == Reason::Interrupted)
+    }
+
     /// Every published message, by round and in team order, with those of a round that is still open.
     pub(crate) fn history(&self) -> impl Iterator<Item = &Arc<Message>> {
         self.published.iter().chain(self.turns.values().flat_map(|turn| turn.published()))
     }
 
-    pub(super) fn questions(&self) -> impl Iterator<Item = Question> {
+    pub(crate) fn questions(&self) -> impl Iterator<Item = Question> {
         self.questions.iter().filter_map(|(&work, (key, Proposal { action, content, editable }))| {
             let role = self.charter.team.roles.get(work.seat as usize)?.name.clone();
             Some(Question {

@@ -1,6 +1,6 @@
 //! The gate that every step passes: is it recorded, is it in flight, does it fit the budget and the rate?
 
-use super::{Coordinator, Pacer, Phase, roster::Wait};
+use super::{Coordinator, Note, Pacer, Phase, roster::Wait};
 use crate::{
     budget::{Bill, Charge, Usd},
     event::Event,
@@ -152,7 +152,7 @@ impl Coordinator {
                 .and_modify(|assignment| assignment.claims.retain(|claim| *claim != ticket.request));
             return self.respond(ticket, response);
         }
-        self.append(Record::Reserved(Reservation { ticket, work, key, call, charge }));
+        self.append(Record::Reserved(Reservation { ticket, work, key, call, charge, at: self.now }));
         self.attempts.insert((work, key), ticket);
         self.respond(ticket, Response::Granted);
         self.show_busy(work, Some(action));
@@ -167,14 +167,12 @@ impl Coordinator {
         result: Option<(Lease, StepKey, StepValue)>,
         pacer: &mut Pacer,
     ) -> Response {
-        if let Some(Reservation { work, key, call, charge: reserved, .. }) = self.state.unsettled.get(&ticket).cloned()
+        if let Some(Reservation { work, key, call, charge: reserved, at, .. }) =
+            self.state.unsettled.get(&ticket).cloned()
         {
             let price = call.as_ref().and_then(|call| self.state.charter.team.prices.get(&call.model));
-            let (charge, tokens) = match bill {
-                Bill::Free => (Charge::default(), Some(0)),
-                Bill::Used(usage) => (Charge::of(price, &usage), Some(usage.input.saturating_add(usage.output))),
-                Bill::Unknown => (reserved, None),
-            };
+            let (charge, usage) = (bill.charge(price, reserved), bill.usage());
+            let tokens = (bill != Bill::Unknown).then(|| usage.input.saturating_add(usage.output));
             let wanted = work.round == self.state.round && !self.state.steps.contains_key(&(work, key));
             let value = result.as_ref().filter(|_| wanted).map(|(_, _, value)| value.clone());
             if value.is_some() {
@@ -185,6 +183,8 @@ impl Coordinator {
                 tokens.inspect(|tokens| pacer.correct(model.as_name(), &ticket, *tokens));
                 retry_after.inspect(|wait| pacer.hold(model.as_name(), self.now.saturating_add(*wait)));
                 self.emit(Event::Spent(self.state.ledger.total));
+                let (seat, took) = (work.seat, self.now.saturating_sub(at));
+                self.note(|_| Note::Called { seat, model, took, usage, cost: charge.usd });
             }
         }
         let standing = result.and_then(|(lease, key, own)| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Coordinator, Effect};
+use super::{Coordinator, Effect, Note};
 use crate::{
     protocol::{Brief, Heartbeat, Millis, PULSE_MS, Response, Ticket, ToWorker, WorkId, WorkerId},
     team::Seat,
@@ -35,11 +35,9 @@ impl Coordinator {
         }
         for lease in leases {
             let was_running = self.roster.leases.get(&lease).is_some_and(|assignment| !assignment.is_parked());
-            match self.release(lease) {
-                Some(work) if died && was_running => self.strike(work, "lost its worker"),
-                Some(work) => self.roster.enqueue(work),
-                None => {}
-            }
+            let Some(work) = self.release(lease) else { continue };
+            self.note(|_| Note::Reassigned(work.seat));
+            if died && was_running { self.strike(work, "lost its worker") } else { self.roster.enqueue(work) }
         }
         self.roster.members.remove(&worker);
     }
@@ -70,8 +68,9 @@ impl Coordinator {
         let (held, queued): (BTreeSet<_>, BTreeSet<_>) =
             (heartbeat.leases.iter().collect(), heartbeat.queued.iter().collect());
         for lease in self.roster.leases_where(|assignment| assignment.worker == worker) {
-            let Some(assignment) = self.roster.leases.get(&lease) else { continue };
             let waits = queued.contains(&lease);
+            self.roster.leases.entry(lease).and_modify(|assignment| assignment.is_queued = waits);
+            let Some(assignment) = self.roster.leases.get(&lease) else { continue };
             if (heartbeat.draining && (waits || assignment.is_parked()))
                 || (waits && self.roster.could_start_elsewhere(assignment))
             {

@@ -1,6 +1,6 @@
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Read, Write},
+    io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -37,7 +37,17 @@ impl FileJournal {
     }
 
     pub(crate) fn read(folder: &Path) -> Result<Vec<u8>, JournalError> {
-        fs::read(folder.join(JOURNAL)).map_err(JournalError::storage)
+        Self::read_from(folder, 0)
+    }
+
+    pub(super) fn read_from(folder: &Path, offset: u64) -> Result<Vec<u8>, JournalError> {
+        let (mut file, mut bytes) = (File::open(folder.join(JOURNAL)).map_err(JournalError::storage)?, Vec::new());
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(&mut bytes)).map_err(JournalError::storage)?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn length(folder: &Path) -> Result<u64, JournalError> {
+        Ok(fs::metadata(folder.join(JOURNAL)).map_err(JournalError::storage)?.len())
     }
 
     /// Becomes the writer, and gives what is there. Call [`Self::keep`] before appending.

@@ -4,12 +4,14 @@ mod file;
 pub(crate) mod frame;
 mod index;
 mod stream;
+mod tail;
 
 use futures::{FutureExt, future::BoxFuture};
 
 pub(crate) use file::FileJournal;
 pub(crate) use index::Index;
 pub(crate) use stream::Streams;
+pub(crate) use tail::Tail;
 
 /// Why a journal cannot be read or written. Reading never changes one.
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ mod local;
 mod openai;
 mod scripted;
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use serde::Serialize;
@@ -101,6 +101,18 @@ pub enum ModelError {
     Rejected(String),
 }
 
+impl ModelError {
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Busy { .. } => "busy",
+            Self::Lost(_) => "lost",
+            Self::OutOfCredit(_) => "out_of_credit",
+            Self::Configuration(_) => "configuration",
+            Self::Rejected(_) => "rejected",
+        }
+    }
+}
+
 /// A source of models: the `PROVIDER` in `PROVIDER/MODEL`.
 pub trait Provider: Send + Sync {
     /// Whether this process can call `model`, as far as that shows at once. A worker takes only such roles.
@@ -112,6 +124,11 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
+    /// The host that its calls go to, for traces.
+    fn server(&self) -> Option<String> {
+        None
+    }
+
     /// Does what a first call to `model` would otherwise have to, such as a download.
     fn prepare<'a>(&'a self, model: &'a str) -> BoxFuture<'a, Result<(), ModelError>> {
         let _ = model;
@@ -120,20 +137,4 @@ pub trait Provider: Send + Sync {
 
     /// Makes one request. Retries are the caller's, since each needs its own reservation.
     fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<Completion, ModelError>>;
-}
-
-fn http_client() -> reqwest::ClientBuilder {
-    // This fails only where the program has installed a provider of its own, which serves as well.
-    #[expect(deprecated, reason = "async-nats uses ring too, and it builds with a C compiler alone")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-        .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-}
-
-/// The innermost cause of an error, which is the one that says what happened, and holds no URL.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| Error::source(*error));
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

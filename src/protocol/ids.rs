@@ -17,6 +17,14 @@ pub struct RunId(pub(crate) ulid::Ulid);
 #[error("a run's id has 26 letters and digits")]
 pub struct InvalidRunId;
 
+impl RunId {
+    /// The id of the run's trace, which is the same 128 bits in hexadecimal.
+    #[must_use]
+    pub fn trace_id(self) -> String {
+        format!("{:032x}", self.0.0)
+    }
+}
+
 impl FromStr for RunId {
     type Err = InvalidRunId;
 
@@ -90,6 +98,10 @@ impl fmt::Display for Digest {
 }
 
 impl Digest {
+    pub(crate) fn short(self) -> u64 {
+        self.0[..8].iter().fold(0, |short, byte| short << 8 | u64::from(*byte))
+    }
+
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
         let mut digest = Self::default();
         blake3::Hasher::new().update(bytes).finalize_xof().fill(&mut digest.0);
@@ -100,5 +112,28 @@ impl Digest {
         let mut bytes = Vec::with_capacity(1024);
         super::encode(value, &mut bytes);
         Self::of_bytes(&bytes)
+    }
+}
+
+/// A sampled span, as W3C's `traceparent` names one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TraceParent {
+    pub(crate) trace: u128,
+    pub(crate) span: u64,
+}
+
+impl TraceParent {
+    pub(crate) const HEADER: &str = "traceparent";
+
+    pub(crate) fn parse(header: &str) -> Option<Self> {
+        let [_, trace, span, flags] = header.split('-').collect::<Vec<_>>()[..] else { return None };
+        let parent = Self { trace: u128::from_str_radix(trace, 16).ok()?, span: u64::from_str_radix(span, 16).ok()? };
+        (u8::from_str_radix(flags, 16).ok()? & 1 == 1).then_some(parent)
+    }
+}
+
+impl fmt::Display for TraceParent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "00-{:032x}-{:016x}-01", self.trace, self.span)
     }
 }

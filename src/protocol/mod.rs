@@ -10,7 +10,7 @@ mod work;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use files::{FilePath, Writes};
-pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, WorkId, WorkerId};
+pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, TraceParent, WorkId, WorkerId};
 pub use ids::{InvalidRunId, RunId};
 pub(crate) use packet::{
     Brief, FromWorker, Heartbeat, JobOrder, Mail, Order, Outcome, Packet, Prior, Pulse, Recall, Recalled, Request,

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Call, Charter, Decision, Digest, Ending, FilePath, Graph, JobResult, JobSpec, Lease, Millis, Proposal, RunId,
-    StepKey, StepValue, TurnResult, WorkId, WorkerId,
+    StepKey, StepValue, TraceParent, TurnResult, WorkId, WorkerId,
 };
 use crate::{
     budget::Bill,
@@ -31,6 +31,8 @@ pub(crate) enum Packet {
         key: StepKey,
         decision: Decision,
     },
+    /// For whoever follows the run. It is not journalled.
+    Notice(String),
     FromWorker {
         worker: WorkerId,
         body: FromWorker,
@@ -39,6 +41,12 @@ pub(crate) enum Packet {
         epoch: u32,
         body: ToWorker,
     },
+}
+
+impl Packet {
+    pub(crate) fn order(&mut self) -> Option<&mut Order> {
+        if let Self::ToWorker { body: ToWorker::Order(order), .. } = self { Some(order) } else { None }
+    }
 }
 
 /// A message on its way to the roles that observe it.
@@ -228,6 +236,9 @@ pub(crate) struct Order {
     pub(crate) previous: Option<Lease>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) job: Option<Arc<JobOrder>>,
+    /// Its turn's span. Between processes it travels in a header.
+    #[serde(skip)]
+    pub(crate) trace: Option<TraceParent>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

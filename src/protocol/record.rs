@@ -53,6 +53,27 @@ pub enum Reason {
     Waiting,
 }
 
+impl Reason {
+    /// Its name in JSON.
+    #[must_use]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Rounds => "rounds",
+            Self::Budget => "budget",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+            Self::Cancelled => "cancelled",
+            Self::Provider => "provider",
+            Self::Configuration => "configuration",
+            Self::Storage => "storage",
+            Self::TakenOver => "taken_over",
+            Self::Diverged => "diverged",
+            Self::Waiting => "waiting",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub(crate) reason: Reason,
@@ -82,6 +103,7 @@ pub(crate) struct Reservation {
     pub(crate) key: StepKey,
     pub(crate) call: Option<Call>,
     pub(crate) charge: Charge,
+    pub(crate) at: Millis,
 }
 
 /// Where a step stood in the run that it is inherited from. The order puts equal requests together.
@@ -102,10 +124,13 @@ pub(crate) enum Record {
     Started {
         charter: Arc<Charter>,
         limits: Limits,
+        served: bool,
     },
     /// Begins the next epoch.
     Resumed {
         limits: Limits,
+        served: bool,
+        at: Millis,
     },
     Reserved(Reservation),
     /// Closes a reservation. `value` is absent where the attempt gave nothing.
@@ -162,7 +187,9 @@ pub(crate) enum Record {
         steps: Vec<StepKey>,
     },
     /// The barrier: the round's files commit, and its messages become news.
-    RoundClosed,
+    RoundClosed {
+        at: Millis,
+    },
     Ended {
         ending: Ending,
         at: Millis,

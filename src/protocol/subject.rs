@@ -34,6 +34,11 @@ impl Subjects {
         self.under(format_args!("log"))
     }
 
+    /// For what is told to whoever follows the run, and not journalled. `*` is every kind.
+    pub(crate) fn live(&self, kind: &str) -> String {
+        self.under(format_args!("live.{kind}"))
+    }
+
     pub(crate) fn coordinator(&self) -> String {
         self.under(format_args!("coordinator"))
     }

@@ -14,9 +14,10 @@ use crate::{
     event::{Event, QuestionId, Summary},
     journal::{FileJournal, Journal, JournalError, frame},
     protocol::{
-        Ending, FilePath, PULSE_MS, Packet, Reason,
+        Ending, FilePath, PULSE_MS, Packet, Reason, ToWorker,
         subject::{self, Subjects},
     },
+    telemetry::Observer,
     workspace::{FolderError, Workspace, git},
 };
 
@@ -40,6 +41,7 @@ pub(super) struct Launched {
 pub(super) struct CoordinatorActor {
     rules: Coordinator,
     pacer: Rc<RefCell<Pacer>>,
+    observer: Option<Observer>,
     /// Absent while a write is in flight. Effects gather meanwhile, and go into the next write together.
     journal: Option<Box<dyn Journal>>,
     flush_is_due: bool,
@@ -74,6 +76,8 @@ impl CoordinatorActor {
             .filter(|_| state.epoch == 0)
             .for_each(|message| drop(events.send(Event::Message(message.clone()))));
         let subjects = Subjects::of(state.charter.run);
+        let observer = Observer::of(&state).filter(|_| !mode.replay);
+        let mode = Mode { observed: observer.is_some(), ..mode };
         let actor = Self::create(|context| {
             let listen = |subject| {
                 let actor = context.address();
@@ -88,6 +92,7 @@ impl CoordinatorActor {
                     .into(),
                 rules: Coordinator::new(state, mode, now()),
                 pacer: site.pacer.clone(),
+                observer,
                 journal: Some(journal),
                 flush_is_due: false,
                 bus,
@@ -158,7 +163,10 @@ impl CoordinatorActor {
     fn carry_out(&mut self, effect: Effect, context: &mut Context<Self>) {
         match effect {
             Effect::Append(_) => unreachable!("records are taken out before the other effects are held"),
-            Effect::Tell(worker, body) => {
+            Effect::Tell(worker, mut body) => {
+                if let (ToWorker::Order(order), Some(observer)) = (&mut body, &self.observer) {
+                    order.trace = observer.context_of(order.work.round, order.work.seat);
+                }
                 self.bus.publish(&self.subjects.worker(worker), Packet::ToWorker { epoch: self.rules.epoch(), body });
             }
             Effect::Mail(mail) => {
@@ -167,7 +175,12 @@ impl CoordinatorActor {
                 }
             }
             Effect::Pulse(pulse) => self.bus.publish(&self.subjects.pulse(), Packet::Pulse(pulse)),
-            Effect::Event(event) => drop(self.events.send(event)),
+            Effect::Event(event) => self.emit(event),
+            Effect::Note(note) => {
+                if let Some(observer) = &mut self.observer {
+                    observer.take(*note);
+                }
+            }
             Effect::Files(files, stage) => {
                 if let Err(error) = self.write_files(&files, &stage) {
                     let ending = self.unwritten.insert(Ending::because(Reason::Storage, error.to_string())).clone();
@@ -176,6 +189,13 @@ impl CoordinatorActor {
             }
             Effect::Finish(summary) => self.finish(*summary, context),
         }
+    }
+
+    fn emit(&self, event: Event) {
+        if let Event::Notice(notice) = &event {
+            self.bus.publish(&self.subjects.live("notice"), Packet::Notice(notice.clone()));
+        }
+        drop(self.events.send(event));
     }
 
     fn write_files(&mut self, files: &[(FilePath, Bytes)], stage: &str) -> Result<(), FolderError> {
@@ -229,7 +249,7 @@ fn input_of(packet: Packet) -> Option<Input> {
         Packet::RollCall => Some(Input::Tick),
         Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
         Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
-        Packet::Mail(_) | Packet::ToWorker { .. } => None,
+        Packet::Mail(_) | Packet::Notice(_) | Packet::ToWorker { .. } => None,
     }
 }
 

@@ -126,6 +126,12 @@ impl Host {
         Self { state_folder: folder.into(), ..self }
     }
 
+    /// Where this host keeps its list of runs and the like.
+    #[must_use]
+    pub fn state_path(&self) -> &std::path::Path {
+        &self.state_folder
+    }
+
     /// The mistakes in a team, and what looks like one. Code that this host lacks is a warning, as a worker may have it.
     #[must_use]
     pub fn check(&self, team: &Team) -> Problems {

@@ -7,18 +7,20 @@ use std::{
 
 use super::{
     Error, Host, Run, RunRef, Runtime,
+    clock::now,
     coordinator::{CoordinatorActor, Launch, Launched},
     site::Site,
-    store::{aside, fold},
+    store::{Found, aside, fold},
 };
 use crate::{
     budget::{Limits, Usd},
     coordinator::{Inheritance, Mode, State},
-    journal::{FileJournal, Journal, frame},
+    journal::{FileJournal, Journal, JournalError, frame},
     message::MAX_TEXT,
     model::ModelError,
     protocol::{Charter, Record, RunId},
     team::{ModelName, Severity, Team},
+    telemetry,
     workspace::{self, Workspace, project},
 };
 
@@ -31,6 +33,9 @@ pub struct Options {
     pub project: Option<PathBuf>,
     /// Whether the run stays up while it can only wait for a person. Otherwise it stops, to be resumed.
     pub attended: bool,
+    /// Whether a server answers for it. Such a run is [an orphan](Runtime::orphans) while it is unfinished and not
+    /// live, and its default folder is among the host's own.
+    pub served: bool,
     /// Replaces the team's own model. Roles and actions that name theirs keep them. A resumed run keeps all.
     pub model: Option<ModelName>,
     /// The budget, as a total for the run.
@@ -94,7 +99,17 @@ impl Runtime {
     /// # Errors
     /// When the journal cannot be read, an embedded run is live, or a model cannot be called or priced.
     pub async fn resume(&self, run: RunRef, options: Options) -> Result<Run, Error> {
-        let launched = self.on_thread(async move |site| site.resume(&run, &options).await).await?;
+        let launched = self.on_thread(async move |site| site.resume(&run, &options, false).await).await?;
+        Ok(Run::new(self.clone(), launched))
+    }
+
+    /// Resumes [an orphan](Self::orphans), as a served and attended run.
+    ///
+    /// # Errors
+    /// As [`resume`](Self::resume), and [`JournalError::Busy`] when it is no longer an orphan.
+    pub async fn adopt(&self, run: RunId) -> Result<Run, Error> {
+        let options = Options { served: true, attended: true, ..Options::default() };
+        let launched = self.on_thread(async move |site| site.resume(&run.into(), &options, true).await).await?;
         Ok(Run::new(self.clone(), launched))
     }
 
@@ -157,8 +172,13 @@ pub(super) fn successor(team: Option<Team>, old: &State) -> Team {
 }
 
 /// The first bytes of a journal, and the state that they give.
-pub(super) fn open_journal(charter: Arc<Charter>, limits: Limits, inherited: &[Record]) -> (Vec<u8>, State) {
-    let first = Record::Started { charter, limits };
+pub(super) fn open_journal(
+    charter: Arc<Charter>,
+    limits: Limits,
+    served: bool,
+    inherited: &[Record],
+) -> (Vec<u8>, State) {
+    let first = Record::Started { charter, limits, served };
     let (mut frames, mut state) = (frame::header(), State::begin(&first).expect("it is a start"));
     frame::push(&first, &mut frames);
     for record in inherited {
@@ -202,7 +222,7 @@ impl Site {
         };
         let mut workspace = match &options.project {
             Some(project) => Workspace::adopt(project, charter.run)?,
-            None => self.claim(&charter, out)?,
+            None => self.claim(&charter, out, options.served)?,
         };
         let private = workspace::private_folder(&workspace.path);
         let mut journal: Box<dyn Journal> = match stream {
@@ -210,7 +230,7 @@ impl Site {
             None => Box::new(FileJournal::create(&private)?),
         };
         self.list(charter.run, &workspace.path);
-        let (frames, state) = open_journal(charter, limits, inherited);
+        let (frames, state) = open_journal(charter, limits, options.served, inherited);
         journal.append(frames, false).await?;
         // A fork of a project is made in a folder of its own, which needs the whole of it.
         for (path, content) in state.files.all().filter(|_| options.project.is_none()) {
@@ -219,20 +239,28 @@ impl Site {
         self.launch(state, journal, workspace, private, options)
     }
 
-    async fn resume(&self, run: &RunRef, options: &Options) -> Result<Launched, Error> {
+    async fn resume(&self, run: &RunRef, options: &Options, only_an_orphan: bool) -> Result<Launched, Error> {
         let found = self.find(run)?;
         let out = options.out.as_deref().or(found.folder.as_deref());
         let approve = async |state: &State| {
             options.limits(&state.charter.team, state.limits)?;
-            self.approve(&state.charter, out).await
+            self.approve(&state.charter, out).await?;
+            let is_taken = async || !state.awaits_a_server() || (self.remote().is_some() && self.is_live(&found).await);
+            if only_an_orphan && is_taken().await { Err(JournalError::Busy.into()) } else { Ok(()) }
         };
         let (mut journal, mut state) = self.take_over(&found, approve).await?;
-        let resumed = Record::Resumed { limits: options.limits(&state.charter.team, state.limits)? };
+        // It may have been cancelled just before the fence.
+        if only_an_orphan && !state.awaits_a_server() {
+            return Err(JournalError::Busy.into());
+        }
+        let limits = options.limits(&state.charter.team, state.limits)?;
+        let resumed = Record::Resumed { limits, served: options.served, at: now() };
         let mut frames = Vec::new();
         frame::push(&resumed, &mut frames);
         journal.append(frames, false).await?;
+        telemetry::close_lost_epoch(&state);
         state.apply(&resumed);
-        let workspace = self.claim(&state.charter, out)?;
+        let workspace = self.claim(&state.charter, out, options.served)?;
         // An embedded run is listed by the folder that holds its journal.
         let home = found
             .folder
@@ -245,9 +273,9 @@ impl Site {
 
     /// A project's folder belongs to its latest run. The one before can still be read by its id.
     async fn shelve_last_run(&self, folder: &Path) -> Result<(), Error> {
-        let live_elsewhere = match (self.remote(), workspace::owner(folder)) {
-            (Some(remote), Some(run)) => remote.live_runs().await.contains(&run),
-            _ => false,
+        let live_elsewhere = match workspace::owner(folder) {
+            Some(run) => self.is_live(&Found { run, folder: Some(folder.into()) }).await,
+            None => false,
         };
         if live_elsewhere || FileJournal::is_live(&workspace::private_folder(folder)) {
             return Err(Error::Usage(format!("another run is at work on {}", folder.display())));
@@ -262,7 +290,9 @@ impl Site {
         if self.remote().is_none() { self.host.prepare(&charter.team).await } else { Ok(()) }
     }
 
-    fn claim(&self, charter: &Charter, out: Option<&Path>) -> Result<Workspace, Error> {
+    fn claim(&self, charter: &Charter, out: Option<&Path>, served: bool) -> Result<Workspace, Error> {
+        let own = served.then(|| self.host.state_folder.join("served").join(charter.run.to_string()));
+        let out = out.or(own.as_deref());
         let folder = out.map_or_else(|| workspace::create_named_after(&charter.idea), |out| Ok(out.into()))?;
         Ok(Workspace::claim(&folder, charter.run)?)
     }
@@ -285,9 +315,9 @@ impl Site {
         for (path, content) in state.files.committed() {
             workspace.update(path, content, state.files.original(path))?;
         }
-        let (bus, private) =
-            self.remote().map_or_else(|| (self.local_bus(), Some(private)), |remote| (remote.bus.clone(), None));
-        let mode = Mode { distributed: self.remote().is_some(), replay: false, attended: options.attended };
+        let (bus, private) = (self.bus(), self.remote().is_none().then_some(private));
+        self.expect_pulses(state.charter.run);
+        let mode = Mode { distributed: self.remote().is_some(), attended: options.attended, ..Mode::default() };
         Ok(CoordinatorActor::launch(self, Launch { state, mode, journal, bus, workspace: Some(workspace), private }))
     }
 }

@@ -7,13 +7,16 @@ mod coordinator;
 mod error;
 mod host;
 mod launch;
+mod list;
 mod manage;
+mod pulses;
 mod replay;
 mod role;
 mod run;
 mod session;
 mod site;
 mod store;
+mod watch;
 mod worker;
 
 use std::{fmt, rc::Rc, sync::Arc};
@@ -24,10 +27,11 @@ use tokio::sync::{mpsc, oneshot};
 pub use error::Error;
 pub use host::Host;
 pub use launch::Options;
-pub use manage::Status;
+pub use list::Status;
 pub use replay::Replay;
 pub use run::{Interrupter, Run};
 pub use store::RunRef;
+pub use watch::Watch;
 pub use worker::Worker;
 
 use self::site::Site;
@@ -80,6 +84,14 @@ impl Runtime {
         let runtime = Self { distributed: true, ..Self::embedded(host)? };
         runtime.on_thread(async move |site| site.connect(&nats).await).await?;
         Ok(runtime)
+    }
+
+    /// Whether it has its NATS server, if it uses one. That this answers at all shows that its thread is working.
+    ///
+    /// # Errors
+    /// When its thread has died.
+    pub async fn is_connected(&self) -> Result<bool, Error> {
+        self.on_thread(async |site| Ok(site.remote().is_none_or(site::Remote::is_connected))).await
     }
 
     async fn on_thread<T: Send + 'static>(

@@ -46,7 +46,7 @@ impl Runtime {
         let charter =
             Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea: old.charter.idea.clone(), team: Arc::new(team) });
         let launched = self.on_thread(async move |site| {
-            let (_, state) = open_journal(charter, Limits { rounds, ..Limits::default() }, &inherited);
+            let (_, state) = open_journal(charter, Limits { rounds, ..Limits::default() }, false, &inherited);
             let (mode, bus) = (Mode { replay: true, ..Mode::default() }, site.local_bus());
             Ok(CoordinatorActor::launch(
                 &site,

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     action::{Signal, Stage},
     bus::Subscription,
+    message::Name,
     protocol::{
         Brief, FromWorker, Lease, Outcome, PULSE_MS, Packet, Pulse, Response, RunId, ToWorker, WorkerId,
         subject::Subjects,
@@ -107,10 +108,11 @@ impl Session {
         let (post, team, signals) = (&self.post, &brief.charter.team, session.clone());
         let signal = move |signal| signals.do_send(ToSession::Signal(signal));
         let stage = Arc::new(Stage::new(brief.charter.clone(), post.toolkit.clone(), post.capacity.clone(), signal));
-        let asked_for = |role: &Role| {
-            post.roles.is_empty()
-                || post.roles.iter().any(|name| *name == role.name || Some(name) == role.profile.as_ref())
+        let is_among = |names: &[Name], role: &Role| {
+            names.iter().any(|name| *name == role.name || Some(name) == role.profile.as_ref())
         };
+        let asked_for =
+            |role: &Role| (post.roles.is_empty() || is_among(&post.roles, role)) && !is_among(&post.except, role);
         let mut listeners: HashMap<Route, Vec<Addr<RoleActor>>> = HashMap::new();
         let mut excuse = None;
         for (seat, role) in (0..).zip(&team.roles).filter(|(_, role)| asked_for(role)) {
@@ -137,8 +139,9 @@ impl Session {
             let hint = did_you_mean(name, team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address));
             excuse = excuse.or((!hint.is_empty()).then(|| format!("any, as it was started for `{name}`{hint}")));
         }
-        excuse.iter().for_each(|excuse| tracing::warn!("in run {}, cannot serve {excuse:?}", self.run));
-        tracing::info!("serving {} of the {} roles in run {}", self.roles.len(), team.roles.len(), self.run);
+        let run = self.run;
+        excuse.iter().for_each(|excuse| tracing::warn!(%run, trace_id = run.trace_id(), "cannot serve {excuse:?}"));
+        tracing::info!(%run, trace_id = run.trace_id(), "serving {} of the {} roles", self.roles.len(), team.roles.len());
         self.link.ready(self.roles.keys().copied().collect(), post.capacity.size, excuse);
     }
 

@@ -1,17 +1,19 @@
 use std::{
     cell::{OnceCell, RefCell},
+    collections::HashMap,
     rc::Rc,
     sync::Arc,
 };
 
 use actix::Addr;
 
-use super::{Error, Host, worker::WorkerActor};
+use super::{Error, Host, list::Known, pulses::Pulses, store::Found, worker::WorkerActor};
 use crate::{
     action::Capacity,
     bus::{Bus, MemoryBus, Nats, NatsBus},
     coordinator::Pacer,
-    journal::{Index, Streams},
+    journal::{FileJournal, Index, Streams},
+    protocol::RunId,
 };
 
 /// What the runs and workers on a runtime's thread share.
@@ -20,6 +22,8 @@ pub(super) struct Site {
     pub(super) index: Index,
     pub(super) capacity: Arc<Capacity>,
     pub(super) pacer: Rc<RefCell<Pacer>>,
+    /// What was last read of each run, so that listing them reads only those that have changed.
+    pub(super) known: RefCell<HashMap<RunId, Known>>,
     remote: OnceCell<Remote>,
     local: OnceCell<(Arc<dyn Bus>, Addr<WorkerActor>)>,
 }
@@ -27,6 +31,15 @@ pub(super) struct Site {
 pub(super) struct Remote {
     pub(super) bus: Arc<dyn Bus>,
     pub(super) streams: Streams,
+    client: async_nats::Client,
+    /// From when it is first asked whether a run is live.
+    pulses: OnceCell<Pulses>,
+}
+
+impl Remote {
+    pub(super) fn is_connected(&self) -> bool {
+        self.client.connection_state() == async_nats::connection::State::Connected
+    }
 }
 
 impl Site {
@@ -35,6 +48,7 @@ impl Site {
             index: Index::under(&host.state_folder),
             capacity: Arc::new(Capacity::new(host.concurrency.get())),
             pacer: Rc::default(),
+            known: RefCell::default(),
             remote: OnceCell::new(),
             local: OnceCell::new(),
             host,
@@ -45,7 +59,9 @@ impl Site {
         let client = nats.connect().await?;
         self.remote.get_or_init(|| Remote {
             bus: Arc::new(NatsBus::new(client.clone())),
-            streams: Streams::new(client, nats.replicas),
+            streams: Streams::new(client.clone(), nats.replicas),
+            client,
+            pulses: OnceCell::new(),
         });
         Ok(())
     }
@@ -54,11 +70,27 @@ impl Site {
         self.remote.get()
     }
 
+    pub(super) fn bus(&self) -> Arc<dyn Bus> {
+        self.remote().map_or_else(|| self.local_bus(), |remote| remote.bus.clone())
+    }
+
+    /// Whether some process coordinates the run.
+    pub(super) async fn is_live(&self, found: &Found) -> bool {
+        match self.remote() {
+            Some(remote) => remote.pulses.get_or_init(|| Pulses::listen(&*remote.bus)).is_live(found.run).await,
+            None => FileJournal::is_live(&found.private()),
+        }
+    }
+
+    pub(super) fn expect_pulses(&self, run: RunId) {
+        self.remote().and_then(|remote| remote.pulses.get()).inspect(|pulses| pulses.expect(run));
+    }
+
     /// The in-process bus, with one worker on it that serves every role.
     pub(super) fn local_bus(&self) -> Arc<dyn Bus> {
         let start = || {
             let bus: Arc<dyn Bus> = Arc::new(MemoryBus::default());
-            (bus.clone(), WorkerActor::start_on(self, bus, Vec::new()))
+            (bus.clone(), WorkerActor::start_on(self, bus, Vec::new(), Vec::new()))
         };
         self.local.get_or_init(start).0.clone()
     }

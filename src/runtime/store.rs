@@ -148,16 +148,29 @@ fn whole<T>(read: (T, usize), length: usize) -> Result<(T, usize), Error> {
 }
 
 /// The state that a journal's bytes give, and how many of them are sound. `before` sees each record but the first.
-pub(super) fn fold(bytes: &[u8], mut before: impl FnMut(&State, &Record)) -> Result<(State, usize), Error> {
-    let mut state: Option<State> = None;
-    let sound = frame::read(bytes, |record| match &mut state {
-        Some(state) => {
-            before(state, &record);
-            state.apply(&record);
-        }
-        None => state = State::begin(&record),
-    })?;
+pub(super) fn fold(bytes: &[u8], before: impl FnMut(&State, &Record)) -> Result<(State, usize), Error> {
+    let mut state = None;
+    let sound = fold_onto(&mut state, bytes, before, |_, _| {})?;
     Ok((state.ok_or(JournalError::Damaged { at: sound, cause: "it does not say how the run began".into() })?, sound))
+}
+
+/// The same for a journal that comes in pieces. `after` sees every record.
+pub(super) fn fold_onto(
+    state: &mut Option<State>,
+    bytes: &[u8],
+    mut before: impl FnMut(&State, &Record),
+    mut after: impl FnMut(&State, &Record),
+) -> Result<usize, JournalError> {
+    frame::read(bytes, |record| {
+        match state {
+            Some(state) => {
+                before(state, &record);
+                state.apply(&record);
+            }
+            None => *state = State::begin(&record),
+        }
+        state.iter().for_each(|state| after(state, &record));
+    })
 }
 
 /// Does long work off the actors' thread, where it would hold up other runs.

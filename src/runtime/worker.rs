@@ -24,6 +24,8 @@ pub(super) struct Post {
     pub(super) capacity: Arc<Capacity>,
     /// The names and profiles that it serves. Empty for all.
     pub(super) roles: Vec<Name>,
+    /// Those that it leaves to others.
+    pub(super) except: Vec<Name>,
 }
 
 pub(super) struct WorkerActor {
@@ -47,7 +49,7 @@ impl actix::Message for ToWorkerActor {
 }
 
 impl WorkerActor {
-    pub(super) fn start_on(site: &Site, bus: Arc<dyn Bus>, roles: Vec<Name>) -> Addr<Self> {
+    pub(super) fn start_on(site: &Site, bus: Arc<dyn Bus>, roles: Vec<Name>, except: Vec<Name>) -> Addr<Self> {
         Self::create(|context| {
             let actor = context.address();
             let deliver = move |packet| {
@@ -57,8 +59,13 @@ impl WorkerActor {
             };
             let pulses = bus.subscribe(subject::PULSES.into(), Box::new(deliver));
             bus.publish(subject::ROLL_CALL, Packet::RollCall);
-            let post =
-                Arc::new(Post { bus, toolkit: site.host.toolkit.clone(), capacity: site.capacity.clone(), roles });
+            let post = Arc::new(Post {
+                bus,
+                toolkit: site.host.toolkit.clone(),
+                capacity: site.capacity.clone(),
+                roles,
+                except,
+            });
             Self { post, sessions: HashMap::new(), joining: true, _pulses: pulses, idle: watch::Sender::new(true) }
         })
     }
@@ -111,12 +118,26 @@ impl Runtime {
     /// # Errors
     /// When the runtime is embedded, and so takes its own turns.
     pub async fn worker<'a>(&self, roles: impl IntoIterator<Item = &'a str>) -> Result<Worker, Error> {
-        let (roles, runtime) = (roles.into_iter().map(Name::from).collect(), self.clone());
+        self.worker_except(roles, []).await
+    }
+
+    /// The same, for a worker that leaves the roles with the names or profiles in `except` to others.
+    ///
+    /// # Errors
+    /// As [`worker`](Self::worker).
+    pub async fn worker_except<'a>(
+        &self,
+        roles: impl IntoIterator<Item = &'a str>,
+        except: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Worker, Error> {
+        let (roles, except) =
+            (roles.into_iter().map(Name::from).collect(), except.into_iter().map(Name::from).collect());
+        let runtime = self.clone();
         self.on_thread(async move |site| {
             let bus = site.remote().ok_or_else(|| Error::Usage("a worker needs a NATS server".into()))?.bus.clone();
             // This builds the providers' clients now, so that the first run does not wait for them.
             site.host.toolkit.providers.values().for_each(|provider| drop(provider.check("")));
-            let actor = WorkerActor::start_on(&site, bus.clone(), roles);
+            let actor = WorkerActor::start_on(&site, bus.clone(), roles, except);
             bus.flush().await;
             Ok(Worker { actor, bus, runtime })
         })

@@ -29,7 +29,7 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(900);
 /// A program and its arguments, for [`Context::run`](crate::Context::run). No shell reads them.
 #[derive(Clone, Debug, Serialize)]
 pub struct Command {
-    words: Vec<String>,
+    pub(crate) words: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) setup: Option<Setup>,
     pub(crate) files: BTreeMap<String, String>,

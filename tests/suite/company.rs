@@ -35,8 +35,7 @@ fn is_built_repaired_and_runs(script: Script) {
                 ["Engineer", "QA"].map(|role| desk.worker(role, &format!("--role {role}"))),
             )
         });
-        let _managers = distributed
-            .then(|| desk.worker("rest", "--role 'Product Manager' --role Architect --role 'Project Manager'"));
+        let _managers = distributed.then(|| desk.worker("rest", "--except Engineer --except QA"));
         let report = report(&desk, 0, BUILD);
         assert!(report.starts_with("2 of 2 tests passed"), "{report}");
         let [repair] = &calls_of(&desk, "Code Repairer")[..] else { panic!("one repair was expected") };

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 const LAYERS: [&[&str]; 5] = [
     &["message", "budget", "answer", "team", "protocol", "event"],
     &["coordinator", "role"],
-    &["bus", "journal", "model", "sandbox", "workspace"],
+    &["bus", "http", "journal", "model", "sandbox", "telemetry", "workspace"],
     &["action"],
     &["runtime"],
 ];

@@ -17,5 +17,8 @@ mod nats_access;
 mod project;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod serve;
+mod sketch;
 mod stopping;
 mod support;
+mod traces;

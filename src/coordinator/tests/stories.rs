@@ -34,7 +34,11 @@ impl Story {
         let team = roles.iter().fold(team, |team, name| team.hire(Role::new(*name).action(Action::reply("Act", ""))));
         let charter = Arc::new(Charter { run: RunId(ulid::Ulid::nil()), idea: "idea".into(), team: Arc::new(team) });
         let limits = Limits { budget: Some(Usd::dollars(10)), ..Limits::default() };
-        let rules = Coordinator::new(State::begin(&Record::Started { charter, limits }).unwrap(), Mode::default(), 0);
+        let rules = Coordinator::new(
+            State::begin(&Record::Started { charter, limits, served: false }).unwrap(),
+            Mode::default(),
+            0,
+        );
         Self {
             rules,
             pacer: Pacer::default(),

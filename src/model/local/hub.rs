@@ -5,7 +5,10 @@ use std::{io::Write, path::Path, time::Duration};
 use reqwest::{Client, StatusCode, header::RANGE};
 
 use super::{Failure, Progress, Reporter};
-use crate::model::{ModelError, http_client, root_cause};
+use crate::{
+    http::{self, root_cause},
+    model::ModelError,
+};
 
 pub(super) struct Hub<'a> {
     client: Client,
@@ -14,7 +17,7 @@ pub(super) struct Hub<'a> {
 
 impl<'a> Hub<'a> {
     pub(super) fn new(model: &'a str) -> Result<Self, Failure> {
-        Ok(Self { client: http_client().read_timeout(Duration::from_secs(300)).build()?, model })
+        Ok(Self { client: http::client().read_timeout(Duration::from_secs(300)).build()?, model })
     }
 
     /// Puts `file` in `folder`, carrying on from where an earlier try was cut off. False if the model has no such file.

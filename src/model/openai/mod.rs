@@ -15,7 +15,8 @@ use reqwest::{Client, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::{Completion, ModelError, ModelRequest, Provider, Shape, http_client, root_cause};
+use super::{Completion, ModelError, ModelRequest, Provider, Shape};
+use crate::http::{self, root_cause};
 use crate::message::MAX_TEXT;
 
 const OFFICIAL: &str = "https://api.openai.com/v1";
@@ -87,7 +88,7 @@ impl OpenAi {
             _ => {}
         }
         // A key goes to this endpoint and nowhere else.
-        let mut client = http_client().redirect(redirect::Policy::none()).timeout(self.timeout.clone()?);
+        let mut client = http::client().redirect(redirect::Policy::none()).timeout(self.timeout.clone()?);
         if url.scheme() == "http" {
             // Reading the system's certificates would take longer than the rest of a run's start.
             client = client.tls_certs_only([]);
@@ -163,6 +164,10 @@ impl Endpoint {
 impl Provider for OpenAi {
     fn check(&self, _: &str) -> Result<(), String> {
         self.endpoint().map(drop)
+    }
+
+    fn server(&self) -> Option<String> {
+        self.endpoint().ok()?.url.host_str().map(Into::into)
     }
 
     fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<Completion, ModelError>> {

@@ -1,5 +1,7 @@
 pub(crate) mod api;
+pub(crate) mod collector;
 pub(crate) mod endpoint;
+pub(crate) mod http;
 pub(crate) mod process;
 pub(crate) mod projects;
 pub(crate) mod server;

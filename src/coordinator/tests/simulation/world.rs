@@ -90,7 +90,7 @@ impl World {
         let charter = Arc::new(Charter { run: RunId(ulid::Ulid::nil()), idea: IDEA.into(), team: play.team.clone() });
         Self {
             wiring: Wiring::new(&play.team),
-            journal: vec![Record::Started { charter, limits }],
+            journal: vec![Record::Started { charter, limits, served: false }],
             rng,
             play,
             faults,
@@ -228,7 +228,7 @@ impl World {
     fn resume(&mut self, distributed: bool) {
         self.epoch += 1;
         self.tally.resumes += 1;
-        self.journal.push(Record::Resumed { limits: self.limits });
+        self.journal.push(Record::Resumed { limits: self.limits, served: false, at: self.now });
         self.start_coordinator(distributed);
     }
 
@@ -322,7 +322,7 @@ impl World {
                 }
                 Effect::Event(Event::Message(message)) => self.printed.push(message),
                 Effect::Finish(summary) => self.finish(epoch, *summary),
-                Effect::Append(_) | Effect::Event(_) | Effect::Files(..) => {}
+                Effect::Append(_) | Effect::Event(_) | Effect::Files(..) | Effect::Note(_) => {}
             }
         }
     }

@@ -3,6 +3,8 @@
 //! Every append names the sequence number that it expects to follow, and only one is in flight at a time. A process
 //! takes a run over by appending an empty message without that condition. From then on the old writer's appends fail.
 
+mod read;
+
 use std::time::{Duration, Instant};
 
 use async_nats::{
@@ -10,15 +12,15 @@ use async_nats::{
     header::{NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID},
     jetstream::{
         self, ErrorCode,
-        consumer::{DeliverPolicy, pull::OrderedConfig},
         context::{CreateStreamError, CreateStreamErrorKind, GetStreamErrorKind, PublishError, PublishErrorKind},
-        stream::{Config, DiscardPolicy, Stream},
+        stream::{Config, DiscardPolicy, Info, Stream},
     },
 };
 use bytes::Bytes;
 use futures::{FutureExt, TryStreamExt, future::BoxFuture};
 use tokio::time::{sleep, timeout};
 
+pub(crate) use self::read::{Contents, Follower};
 use super::{Journal, JournalError};
 use crate::{
     bus::parts,
@@ -39,14 +41,6 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 pub(crate) struct Streams {
     context: jetstream::Context,
     replicas: usize,
-}
-
-/// A journal as far as it has been read.
-#[derive(Debug, Default)]
-pub(crate) struct Contents {
-    pub(crate) bytes: Vec<u8>,
-    sequence: u64,
-    joiner: parts::Joiner,
 }
 
 impl Streams {
@@ -77,13 +71,14 @@ impl Streams {
     }
 
     pub(crate) async fn read(&self, run: RunId) -> Result<Contents, JournalError> {
+        Contents::of(&self.open(run).await?, run).await
+    }
+
+    /// The journal so far, and what gives the rest.
+    pub(super) async fn follow(&self, run: RunId) -> Result<(Vec<u8>, Follower), JournalError> {
         let stream = self.open(run).await?;
-        let mut contents = Contents::default();
-        if stream.cached_info().state.messages == 0 {
-            return Err(JournalError::Missing(format!("{run} on this server")));
-        }
-        contents.read_to(&stream, stream.cached_info().state.last_sequence).await?;
-        Ok(contents)
+        let mut contents = Contents::of(&stream, run).await?;
+        Ok((std::mem::take(&mut contents.bytes), Follower::new(stream, contents)))
     }
 
     /// Fences the run's writer, if it has one, and adds to `contents` what that wrote since they were read.
@@ -97,9 +92,11 @@ impl Streams {
         Ok(journal)
     }
 
-    pub(crate) async fn runs(&self) -> Result<Vec<RunId>, JournalError> {
-        let names: Vec<String> = self.context.stream_names().try_collect().await.map_err(JournalError::storage)?;
-        Ok(names.iter().filter_map(|name| name.strip_prefix(PREFIX)?.parse().ok()).collect())
+    /// Every run, with a number that grows whenever its journal does.
+    pub(crate) async fn runs(&self) -> Result<Vec<(RunId, u64)>, JournalError> {
+        let streams: Vec<Info> = self.context.streams().try_collect().await.map_err(JournalError::storage)?;
+        let run = |info: &Info| Some((info.config.name.strip_prefix(PREFIX)?.parse().ok()?, info.state.last_sequence));
+        Ok(streams.iter().filter_map(run).filter(|(_, length)| *length > 0).collect())
     }
 
     pub(crate) async fn delete(&self, run: RunId) -> Result<(), JournalError> {
@@ -136,52 +133,6 @@ impl Streams {
             sequence: 0,
         }
     }
-}
-
-impl Contents {
-    /// A cluster may put a consumer on a server that has just died, so one that stalls is replaced by another.
-    async fn read_to(&mut self, stream: &Stream, last: u64) -> Result<(), JournalError> {
-        let mut progress = (self.sequence, Instant::now());
-        loop {
-            let result = self.consume(stream, last).await;
-            if self.sequence > progress.0 {
-                progress = (self.sequence, Instant::now());
-            }
-            match result {
-                Err(JournalError::Storage(_)) if progress.1.elapsed() < READ_PATIENCE => sleep(RETRY_DELAY).await,
-                result => return result,
-            }
-        }
-    }
-
-    async fn consume(&mut self, stream: &Stream, last: u64) -> Result<(), JournalError> {
-        let deliver_policy = DeliverPolicy::ByStartSequence { start_sequence: self.sequence + 1 };
-        // Less than a server buffers for one client before it calls that a slow consumer.
-        let config =
-            OrderedConfig { deliver_policy, max_bytes: 16 << 20, max_batch: 10_000, ..OrderedConfig::default() };
-        let consumer = promptly(stream.create_consumer(config)).await?;
-        let mut messages = promptly(consumer.messages()).await?;
-        while self.sequence < last {
-            let message =
-                promptly(messages.try_next()).await?.ok_or_else(|| JournalError::storage("its stream is gone"))?;
-            if message.info().map_err(JournalError::storage)?.stream_sequence != self.sequence + 1 {
-                let cause = format!("message {} is gone from its stream", self.sequence + 1);
-                return Err(JournalError::Damaged { at: self.bytes.len(), cause });
-            }
-            self.sequence += 1;
-            // Parts that a crashed writer left incomplete are this journal's torn tail.
-            let written = message.headers.as_ref().filter(|headers| headers.get(WRITER).is_some());
-            let body = written.and_then(|headers| self.joiner.push(Some(headers), message.payload.clone()));
-            self.bytes.extend_from_slice(&body.unwrap_or_default());
-        }
-        Ok(())
-    }
-}
-
-async fn promptly<T>(answer: impl Future<Output = Result<T, impl ToString>>) -> Result<T, JournalError> {
-    let answer =
-        timeout(ACK_PATIENCE, answer).await.map_err(|_| JournalError::storage("the server does not answer"))?;
-    answer.map_err(JournalError::storage)
 }
 
 pub(crate) struct StreamJournal {

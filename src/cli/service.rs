@@ -1,0 +1,94 @@
+//! The commands that stay up: `worker` and `serve`.
+
+use std::{io::IsTerminal, net::SocketAddr, time::Duration};
+
+use callboard::{Error, ModelName};
+
+use super::{
+    Exit, Failure,
+    args::{Replicas, Service},
+    screen, setup,
+    signals::Signals,
+};
+use crate::server::{self, Keeper, Monitor, Token};
+
+const TIDY_INTERVAL: Duration = Duration::from_secs(2);
+
+pub(super) async fn work(roles: &[String], except: &[String], service: &Service) -> Result<Exit, Failure> {
+    let (signals, monitor) = (Signals::listen()?, service.monitor().await?);
+    let runtime = service.bus.runtime(service.machine.host(), None).await?;
+    let worker = runtime.worker_except(roles.iter().map(String::as_str), except.iter().map(String::as_str)).await?;
+    monitor.ready(runtime);
+    let but = if except.is_empty() { String::new() } else { format!(" but {}", except.join(", ")) };
+    tracing::info!("ready to serve {}{but}", if roles.is_empty() { "every role".into() } else { roles.join(", ") });
+    let grace = service.until_stopped(signals, &monitor).await;
+    Ok(ending(worker.drain(grace).await?))
+}
+
+pub(super) async fn serve(
+    listen: SocketAddr,
+    model: Option<ModelName>,
+    replicas: Replicas,
+    service: &Service,
+) -> Result<Exit, Failure> {
+    let (signals, host) = (Signals::listen()?, service.machine.host());
+    let (listener, monitor) = (server::bind(listen).await?, service.monitor().await?);
+    let token = match setup::secret("CALLBOARD_TOKEN")? {
+        Some(token) => Token::given(token)?,
+        None => {
+            let file = host.state_path().join("token");
+            let token = Token::kept_in(&file)?;
+            tracing::info!("the token is in {}", file.display());
+            if std::io::stderr().is_terminal() {
+                screen::say(&format!("Authorization: Bearer {}", token.reveal()));
+            }
+            token
+        }
+    };
+    let model = model.or(host.named_model()?).or(host.fallback_model());
+    callboard::telemetry::Metrics::enable();
+    let runtime = service.bus.runtime(host, replicas.replicas).await?;
+    let keeper = Keeper::start(runtime.clone(), model);
+    monitor.ready(runtime);
+    tracing::info!("ready at http://{}", listener.local_addr()?);
+    server::spawn(listener, server::api(keeper.clone(), token, monitor.clone()));
+    let grace = service.until_stopped(signals, &monitor).await;
+    Ok(ending(keeper.stop(grace).await))
+}
+
+impl Service {
+    async fn monitor(&self) -> Result<Monitor, Error> {
+        let monitor = Monitor::default();
+        if let Some(address) = self.monitor {
+            let listener = server::bind(address).await?;
+            tracing::info!("health and metrics are at http://{}", listener.local_addr().unwrap_or(address));
+            server::spawn(listener, monitor.routes());
+        }
+        Ok(monitor)
+    }
+
+    /// Waits for a signal, and gives the time that is left after it.
+    async fn until_stopped(&self, mut signals: Signals, monitor: &Monitor) -> Duration {
+        while tokio::time::timeout(TIDY_INTERVAL, signals.next()).await.is_err() {
+            return_freed_memory();
+        }
+        monitor.leaving();
+        tracing::info!("finishing the work in hand, for at most {} s", self.grace);
+        Duration::from_secs(self.grace.into())
+    }
+}
+
+fn ending(in_time: bool) -> Exit {
+    if in_time {
+        return Exit::Done;
+    }
+    tracing::warn!("the time is up; what is left goes to others");
+    Exit::Paused
+}
+
+/// The allocator gives memory back only as it hands more out, so an idle process would stay at its peak.
+#[expect(unsafe_code, reason = "the allocator has no safe way to ask for this")]
+fn return_freed_memory() {
+    // SAFETY: it takes no pointer, and may be called from any thread at any time.
+    unsafe { libmimalloc_sys::mi_collect(true) }
+}

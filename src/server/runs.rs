@@ -1,0 +1,163 @@
+//! Starting, listing, answering, cancelling, resuming and removing runs.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use callboard::{Decision, Error, ModelName, Options, RunId, Status, TeamFile, Usd, company};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Keeper, Problem,
+    problem::{Body, Path, Query},
+};
+use crate::json::RunState;
+
+/// How many runs a page has by default, and at most.
+const PAGE: (usize, usize) = (100, 1_000);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewRun {
+    /// What the team is to work on.
+    idea: String,
+    /// The name of a built-in team. The default is `company`.
+    team: Option<String>,
+    /// The text of a team file, in place of `team`.
+    team_file: Option<String>,
+    /// `PROVIDER/MODEL`, for every role that names none.
+    #[schemars(with = "Option<String>")]
+    model: Option<ModelName>,
+    /// The actions whose results wait for a person.
+    #[serde(default)]
+    approve: Vec<String>,
+    /// The most that the run may spend. The default is the team's, or 5.
+    budget_usd: Option<f64>,
+    /// The last round. The default is the team's, or 100.
+    rounds: Option<u32>,
+    /// The most tokens on models with no known price.
+    unpriced_tokens: Option<u64>,
+}
+
+/// Totals for the whole run. Those that are left out stay as they were.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Limits {
+    budget_usd: Option<f64>,
+    rounds: Option<u32>,
+    unpriced_tokens: Option<u64>,
+}
+
+impl Limits {
+    fn options(self) -> Result<Options, Problem> {
+        let budget = self
+            .budget_usd
+            .map(Usd::try_from)
+            .transpose()
+            .map_err(|error| Problem::bad(format!("budget_usd: {error}")))?;
+        let Self { rounds, unpriced_tokens, .. } = self;
+        Ok(Options { budget, rounds, unpriced_tokens, served: true, attended: true, ..Options::default() })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "decision", rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Answer {
+    /// It is published as it is.
+    Accept {},
+    /// The text takes the place of the model's answer.
+    Edit { text: String },
+    /// The action runs again, with the text as a comment.
+    Reject { text: String },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Page {
+    before: Option<RunId>,
+    limit: Option<usize>,
+}
+
+/// Newest first.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Runs<'a> {
+    runs: Vec<RunState<'a>>,
+}
+
+fn shown(status: &Status) -> Response {
+    Json(RunState::from(status)).into_response()
+}
+
+pub(super) async fn start(State(keeper): State<Keeper>, Body(new): Body<NewRun>) -> Result<Response, Problem> {
+    let NewRun { idea, team, team_file, model, approve, budget_usd, rounds, unpriced_tokens } = new;
+    let file = team_file.map(|text| TeamFile::parse("team_file", text.as_bytes())).transpose().map_err(Error::Team)?;
+    let team = match (team.as_deref(), &file) {
+        (Some(_), Some(_)) => return Err(Problem::bad("give `team` or `team_file`, and not both")),
+        (None, Some(file)) => file.team.clone(),
+        (None | Some("company"), None) => company::team(),
+        (Some(_), None) => {
+            return Err(Problem::bad("the one built-in team is `company`; send another's text as `team_file`"));
+        }
+    };
+    let team = approve.into_iter().fold(team, callboard::Team::approve);
+    let model = model.or_else(|| keeper.model.clone().filter(|_| team.lacks_model()));
+    let options = Options { model, ..Limits { budget_usd, rounds, unpriced_tokens }.options()? };
+    let run = keeper.host(async move |runtime| match (runtime.run(team, &idea, options).await, file) {
+        (Err(Error::Team(problems)), Some(file)) => Err(file.locate(problems).into()),
+        (started, _) => started,
+    });
+    let run = run.await?;
+    let status = keeper.runtime.status(run.into()).await?;
+    Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/runs/{run}"))], shown(&status)).into_response())
+}
+
+pub(super) async fn list(State(keeper): State<Keeper>, Query(page): Query<Page>) -> Result<Response, Problem> {
+    let runs = keeper.runtime.runs_before(page.before, page.limit.unwrap_or(PAGE.0).min(PAGE.1)).await?;
+    Ok(Json(Runs { runs: runs.iter().rev().map(RunState::from).collect() }).into_response())
+}
+
+pub(super) async fn status(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<Response, Problem> {
+    Ok(shown(&keeper.runtime.status(run.into()).await?))
+}
+
+pub(super) async fn answer(
+    State(keeper): State<Keeper>,
+    Path((run, id)): Path<(RunId, String)>,
+    Body(answer): Body<Answer>,
+) -> Result<Response, Problem> {
+    let questions = keeper.runtime.status(run.into()).await?.summary.questions;
+    let question = questions.iter().find(|question| question.id.to_string() == id);
+    let question = question.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the run has no such open question"))?;
+    let decision = match answer {
+        Answer::Accept {} => Decision::Accept,
+        Answer::Edit { .. } if question.editable.is_none() => return Err(Problem::bad("this result cannot be edited")),
+        Answer::Edit { text } => Decision::Edit(text),
+        Answer::Reject { text } => Decision::Reject(text),
+    };
+    Ok(shown(&keeper.runtime.decide(run.into(), question.id, decision).await?))
+}
+
+pub(super) async fn cancel(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<Response, Problem> {
+    Ok(shown(&keeper.runtime.cancel(run.into()).await?))
+}
+
+pub(super) async fn resume(
+    State(keeper): State<Keeper>,
+    Path(run): Path<RunId>,
+    Body(limits): Body<Limits>,
+) -> Result<Response, Problem> {
+    let options = limits.options()?;
+    if keeper.runtime.status(run.into()).await?.live {
+        return Err(Error::Journal(callboard::JournalError::Busy).into());
+    }
+    keeper.host(async move |runtime| runtime.resume(run.into(), options).await).await?;
+    status(State(keeper), Path(run)).await
+}
+
+pub(super) async fn remove(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<StatusCode, Problem> {
+    keeper.runtime.remove(run.into()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,66 @@
+//! The one secret that opens the API.
+
+use std::{fs, io::Write, path::Path};
+
+use axum::{
+    extract::{Request, State},
+    http::{StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use callboard::Error;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Problem;
+
+const SHORTEST: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Token(SecretString);
+
+impl Token {
+    pub(crate) fn given(token: String) -> Result<Self, Error> {
+        if token.len() < SHORTEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::Usage(format!("the token must be at least {SHORTEST} ASCII characters, with no space")));
+        }
+        Ok(Self(token.into()))
+    }
+
+    /// The token in `file`, which is generated if there is none. Only its owner can read it.
+    pub(crate) fn kept_in(file: &Path) -> Result<Self, Error> {
+        let keep = || {
+            if !file.exists() {
+                let (folder, mut random) = (file.parent().unwrap_or(file), [0; 24]);
+                getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
+                fs::create_dir_all(folder)?;
+                let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+                writeln!(draft, "{}", data_encoding::HEXLOWER.encode(&random))?;
+                draft.as_file().sync_all()?;
+                // Of two servers that start at once, the first one's stands.
+                drop(draft.persist_noclobber(file));
+            }
+            fs::read_to_string(file)
+        };
+        let token =
+            keep().map_err(|error| Error::Usage(format!("cannot keep a token in {}: {error}", file.display())))?;
+        Self::given(token.trim().into())
+    }
+
+    pub(crate) fn reveal(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+/// This comes before any of the body is read.
+pub(super) async fn require(State(token): State<Token>, request: Request, next: Next) -> Response {
+    let credentials =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let offered =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, offered)| offered.trim());
+    // Hashes are compared in constant time.
+    if offered.is_some_and(|offered| blake3::hash(offered.as_bytes()) == blake3::hash(token.reveal().as_bytes())) {
+        return next.run(request).await;
+    }
+    let problem = Problem::new(StatusCode::UNAUTHORIZED, "send the server's token as `Authorization: Bearer TOKEN`");
+    ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response()
+}
