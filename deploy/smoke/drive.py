@@ -17,25 +17,19 @@ from model import FILES, TEST
 HAS_PLUGIN = subprocess.run(["docker", "compose", "version"], capture_output=True, check=False).returncode == 0
 COMPOSE = [
     *(["docker", "compose"] if HAS_PLUGIN else ["docker-compose"]),
-    *("--project-name", f"callboard-smoke-{os.getpid()}", "--env-file", os.devnull),
+    *("--project-name", f"callboard-smoke-{os.getpid()}", "--env-file", "deploy/smoke/settings.env"),
     *("--file", "docker-compose.yml", "--file", "deploy/smoke/compose.yml"),
 ]
-SETTINGS = {
-    "CALLBOARD_IMAGE": "callboard:smoke",
-    "CALLBOARD_MODEL": "openai/gpt-4.1-mini",
-    "CALLBOARD_PORT": "0",
-    "ENGINEER_CONCURRENCY": "2",
-    "JAEGER_PORT": "0",
-    "OPENAI_API_KEY": "not-a-real-key",
-    "OPENAI_BASE_URL": "http://model:8000/v1",
+# None of the user's keys or settings reach the containers: the shell's would win over the file's.
+OWN = ("_API_KEY", "_URL", "_ENDPOINT", "OLLAMA_HOST", "_PORT", "_CONCURRENCY")
+INHERITED = {
+    name: value for name, value in os.environ.items() if not name.endswith(OWN) and not name.startswith("CALLBOARD_")
 }
-# None of the user's keys or settings reach the containers.
-INHERITED = {name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_TOKEN", "_URL"))}
 PATIENCE_S = 120
 
 
 def run(*words: str) -> str:
-    done = subprocess.run(words, env=INHERITED | SETTINGS, capture_output=True, text=True, check=False)
+    done = subprocess.run(words, env=INHERITED, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done.stdout.strip()
