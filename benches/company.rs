@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use callboard::{
     Host, Options, Reason, Runtime, Usage, company,
-    model::{Completion, Finish, ModelError, ModelRequest, Provider, Reply},
+    model::{Completion, Listener, ModelError, ModelRequest, Provider, Reply},
 };
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
@@ -20,8 +20,12 @@ const CALL: Duration = Duration::from_secs(1);
 struct SlowModel;
 
 impl Provider for SlowModel {
-    fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<Completion, ModelError>> {
-        let reply = Reply { text: answer(request).into(), finish: Finish::Stop };
+    fn complete<'a>(
+        &'a self,
+        request: &'a ModelRequest,
+        _: &'a Listener,
+    ) -> BoxFuture<'a, Result<Completion, ModelError>> {
+        let reply = Reply::whole(answer(request));
         tokio::time::sleep(CALL).map(|()| Ok(Completion { reply, usage: Some(Usage::default()) })).boxed()
     }
 }

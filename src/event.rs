@@ -2,6 +2,8 @@
 
 use std::{fmt, path::PathBuf, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     budget::{Limits, Spend},
     message::{Message, Name},
@@ -18,6 +20,8 @@ pub enum Event {
     Busy(Activity),
     /// A turn or job has left its worker.
     Rested(ActivityId),
+    /// Some of a reply that is being written. It is not journalled, and may be lost on the way.
+    Tokens(Arc<Tokens>),
     /// A call was settled. Holds the run's total so far.
     Spent(Spend),
     /// Something that the user should know, such as a retry or a role that no worker serves.
@@ -62,7 +66,7 @@ pub struct Question {
 }
 
 /// Tells apart the turns and jobs that are under way at one time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ActivityId(pub(crate) WorkId);
 
 /// Who is doing what.
@@ -79,6 +83,28 @@ pub struct Activity {
     pub action: Option<Name>,
     /// For a job, its id.
     pub job: Option<Name>,
+}
+
+/// The next piece of a reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tokens {
+    /// The turn or job that asked.
+    pub activity: ActivityId,
+    /// The round.
+    pub round: u32,
+    /// The role's name.
+    pub role: Name,
+    /// The action's name.
+    pub action: Name,
+    /// For a job, its id.
+    pub job: Option<Name>,
+    /// The same for all the pieces of one reply. A call that is tried again begins afresh, under another.
+    pub call: u32,
+    /// More of the answer.
+    pub text: String,
+    /// More of the reasoning, which comes before the answer.
+    pub reasoning: String,
 }
 
 /// Where a run stands. Its figures cover the whole run, however often it was resumed.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use callboard::{Event, Message, Question, RunId, Spend, Status, Summary, Usd, telemetry::Traces};
+use callboard::{Event, Message, Question, RunId, Spend, Status, Summary, Tokens, Usd, telemetry::Traces};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -30,6 +30,16 @@ pub(crate) enum Line<'a> {
     Notice {
         text: &'a str,
     },
+    /// The next piece of a reply. All the pieces of one reply have the same `call`.
+    Tokens {
+        round: u32,
+        role: &'a str,
+        action: &'a str,
+        job: Option<&'a str>,
+        call: u32,
+        text: &'a str,
+        reasoning: &'a str,
+    },
     Question(Asked<'a>),
     Decided {
         id: String,
@@ -55,6 +65,12 @@ pub(crate) enum Line<'a> {
     Removed {
         run: &'a str,
     },
+    #[schemars(skip)]
+    Model {
+        model: &'a str,
+        window: Option<u32>,
+        price: Option<&'a callboard::Price>,
+    },
 }
 
 impl<'a> Line<'a> {
@@ -75,6 +91,10 @@ impl<'a> Line<'a> {
     pub(crate) fn of(event: &'a Event) -> Option<Self> {
         Some(match event {
             Event::Message(message) => Self::message(message),
+            Event::Tokens(tokens) => {
+                let Tokens { round, role, action, job, call, text, reasoning, .. } = &**tokens;
+                Self::Tokens { round: *round, role, action, job: job.as_deref(), call: *call, text, reasoning }
+            }
             Event::Notice(text) => Self::Notice { text },
             Event::Question(question) => Self::Question(question.into()),
             Event::Decided(id) => Self::Decided { id: id.to_string() },

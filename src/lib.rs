@@ -34,19 +34,21 @@ mod protocol;
 mod role;
 mod runtime;
 mod sandbox;
+mod settings;
 mod team;
 pub mod telemetry;
 mod workspace;
 
 pub use action::{ActionError, Answer, Ask, Context, Job, schema_for};
-pub use budget::{InvalidAmount, Limits, Price, RateLimit, Spend, Usage, Usd};
+pub use budget::{InvalidAmount, Limits, Price, PriceList, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
-pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary};
+pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary, Tokens};
 pub use journal::JournalError;
 pub use message::{ALL, Message, NONE, Name, SELF, USER, USER_REQUIREMENT};
 pub use protocol::{Decision, InvalidRunId, Reason, RunId};
 pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
 pub use sandbox::{Command, CommandOutput};
+pub use settings::{Settings, SettingsError, Source, Variable};
 pub use team::{
     Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,
 };

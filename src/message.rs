@@ -16,6 +16,9 @@ pub const USER: &str = "User";
 /// The cause of the idea.
 pub const USER_REQUIREMENT: &str = "UserRequirement";
 
+/// The cause of the message in a role's history that stands for its oldest part.
+pub(crate) const SUMMARY: &str = "<summary>";
+
 /// The largest answer, prompt or file, in bytes.
 pub(crate) const MAX_TEXT: usize = 32 << 20;
 /// How deeply a message's data may nest.
@@ -98,6 +101,11 @@ impl Message {
             content: idea,
             data: Value::Null,
         }
+    }
+
+    /// For a summary, how many messages of the history it stands for, from the first.
+    pub(crate) fn covers(&self) -> Option<usize> {
+        (self.cause_by == SUMMARY).then(|| self.data.as_u64())?.map(|count| count as usize)
     }
 
     /// Reads [`data`](Self::data) as a `T`.

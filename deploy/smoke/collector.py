@@ -18,6 +18,9 @@ class Handler(BaseHTTPRequestHandler):
         found = b"".join(export for export in exports if trace in export)
         self.answer(200 if found else 404, found)
 
+    def log_message(self, *_: object) -> None:
+        pass
+
     def answer(self, status: int, body: bytes) -> None:
         self.send_response(status)
         self.send_header("content-length", str(len(body)))

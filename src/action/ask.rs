@@ -10,11 +10,10 @@ use super::{ActionError, Context, call::call, error::Trouble, work::Draft};
 use crate::{
     answer::{Finish, Reply, Schema, Unfit, language_of},
     message::{MAX_TEXT, excerpt},
-    model::{ModelRequest, Shape},
+    model::{Image, ModelRequest, Shape},
     team::Role,
 };
 
-const DEFAULT_MAX_TOKENS: u32 = 8192;
 /// How often one question is put before its action fails.
 const TRIES: u32 = 3;
 
@@ -26,6 +25,9 @@ pub struct Ask<'a> {
     prompt: String,
     max_tokens: Option<NonZeroU32>,
     temperature: Option<f64>,
+    images: Vec<Image>,
+    /// Whether it is the runtime's own question, to which the action's settings do not apply.
+    is_aside: bool,
 }
 
 /// The JSON Schema that [`Ask::json`] derives from `T`, as a start for one with tighter bounds.
@@ -38,12 +40,17 @@ pub fn schema_for<T: JsonSchema>() -> Value {
 
 impl<'a> Ask<'a> {
     pub(super) fn new(context: &'a Context, prompt: String) -> Self {
-        Self {
-            context,
-            prompt: prompt + context.feedback.as_deref().unwrap_or_default(),
-            max_tokens: None,
-            temperature: None,
-        }
+        Self { is_aside: false, ..Self::aside(context, prompt + context.feedback.as_deref().unwrap_or_default()) }
+    }
+
+    pub(super) fn aside(context: &'a Context, prompt: String) -> Self {
+        Self { context, prompt, max_tokens: None, temperature: None, images: Vec::new(), is_aside: true }
+    }
+
+    /// Shows the model an image too.
+    pub fn image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
     }
 
     /// Sets the longest answer, where the action has no `max_tokens` of its own.
@@ -135,12 +142,10 @@ impl<'a> Ask<'a> {
                 return read(&Reply::whole(text))
                     .map_err(|unfit| ActionError(Trouble::BadAnswer(unfit.to_string(), Vec::new())));
             }
-            let reply = call(self.context, key, request.clone()).await?;
+            let reply = call(self.context, key, &request).await?;
             let unfit = match read(&reply) {
                 Ok(answer) => {
-                    work.scratch.lock().draft = self
-                        .context
-                        .is_gated()
+                    work.scratch.lock().draft = (self.context.is_gated() && !self.is_aside)
                         .then(|| Draft { question: steps[0], text: editable(&reply, &request.shape) });
                     return Ok(answer);
                 }
@@ -162,7 +167,7 @@ impl<'a> Ask<'a> {
     }
 
     fn request(&self, shape: Shape, instruction: &str) -> Result<ModelRequest, ActionError> {
-        let action = self.context.action();
+        let action = self.context.action().filter(|_| !self.is_aside);
         let model = self
             .context
             .model()
@@ -171,17 +176,14 @@ impl<'a> Ask<'a> {
         if self.prompt.len() > MAX_TEXT {
             return Err(ActionError::blameless(format!("its prompt is larger than {} MiB", MAX_TEXT >> 20)));
         }
-        let wanted =
-            action.and_then(|action| action.max_tokens).or(self.max_tokens).map_or(DEFAULT_MAX_TOKENS, NonZeroU32::get);
-        let limit = self.context.work.stage.charter.team.prices.get(&model).and_then(|price| price.max_tokens);
-        Ok(ModelRequest {
-            model,
-            system: introduce(self.context.work.role()) + instruction,
-            prompt: self.prompt.clone(),
-            shape,
-            max_tokens: wanted.min(limit.unwrap_or(u32::MAX)),
-            temperature: action.and_then(|action| action.temperature).or(self.temperature),
-        })
+        let mut request = ModelRequest::new(model, introduce(self.context.work.role()) + instruction, &*self.prompt);
+        (request.shape, request.images) = (shape, self.images.clone());
+        request.max_tokens =
+            action.and_then(|action| action.max_tokens).or(self.max_tokens).map_or(request.max_tokens, NonZeroU32::get);
+        request.temperature = action.and_then(|action| action.temperature).or(self.temperature);
+        request.effort = action.and_then(|action| action.effort.clone());
+        request.is_continued = !self.is_aside && self.context.work.scratch.lock().has_shown_history;
+        Ok(request)
     }
 }
 

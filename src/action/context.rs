@@ -75,7 +75,7 @@ impl Context {
 
     /// All that the role has observed or produced, oldest first, with this turn's news and earlier actions.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
-        self.observation.history.iter()
+        self.observation.history.iter().filter(|message| message.covers().is_none())
     }
 
     /// The data of the latest message in the history that `action` caused.
@@ -233,7 +233,7 @@ impl Context {
     }
 
     pub(super) fn variables(&self, extra: Value) -> Variables {
-        let (charter, Observation { news, history }) = (&self.work.stage.charter, self.observation.clone());
+        let (charter, Observation { news, history, .. }) = (&self.work.stage.charter, self.observation.clone());
         Variables {
             team: charter.team.clone(),
             seat: self.work.id.seat,
@@ -241,11 +241,15 @@ impl Context {
             round: self.round(),
             news,
             history,
+            summary: self.summary(),
             extra,
         }
     }
 
     pub(super) fn render_key(&self, key: &str, template: &str, extra: Value) -> Result<String, ActionError> {
+        if key == "`prompt`" && template.contains("history") {
+            self.work.scratch.lock().has_shown_history = true;
+        }
         let rendered = self.work.stage.templates.render(template, self.variables(extra));
         rendered.map_err(|error| ActionError::blameless(format!("in {key}, {error}")))
     }

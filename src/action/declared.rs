@@ -7,7 +7,7 @@ use super::{ActionError, Answer, Context, Job, answer::to_json};
 use crate::{
     answer::Reply,
     message::{Name, excerpt},
-    model::Shape,
+    model::{Image, Shape},
     protocol::FilePath,
     sandbox::Command,
     team::Action,
@@ -62,9 +62,13 @@ async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, A
             None => from_text(text),
         }
     } else {
-        let ask = context.ask(context.render_key("`prompt`", action.prompt.as_deref().unwrap_or_default(), extra)?);
+        let mut ask =
+            context.ask(context.render_key("`prompt`", action.prompt.as_deref().unwrap_or_default(), extra.clone())?);
         // Boxed, so that a turn without a model does not carry the room for one.
         Box::pin(async {
+            for path in &action.images {
+                ask = ask.image(image(context, &context.render_key("`images`", path, extra.clone())?).await?);
+            }
             match (&schema, &path) {
                 (Some(schema), _) => {
                     ask.until(Shape::Json(schema.source.clone()), "", |reply| reply.json(schema)).await.map(from_data)
@@ -79,6 +83,12 @@ async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, A
         context.write(path, said.content.as_str())?;
     }
     Ok(said)
+}
+
+async fn image(context: &Context, path: &str) -> Result<Image, ActionError> {
+    let bytes =
+        context.read_bytes(path).await?.ok_or_else(|| ActionError::blameless(format!("the run has no file {path}")))?;
+    Image::new(bytes).ok_or_else(|| ActionError::blameless(format!("{path} is not a PNG, JPEG, GIF or WebP image")))
 }
 
 async fn run(context: &Context, words: &[String], extra: Value) -> Result<Said, ActionError> {

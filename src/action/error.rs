@@ -13,6 +13,8 @@ pub(super) enum Trouble {
     Failed(String, Forget),
     /// The model, or the person who edited its answer, gave none that could be used, in these steps.
     BadAnswer(String, Vec<StepKey>),
+    /// The prompt of this step does not fit the model's window.
+    Overflow(String, StepKey),
     Halted(Ending),
     Panicked(String),
 }
@@ -52,6 +54,7 @@ impl ActionError {
         match &self.0 {
             Trouble::Failed(..) => "failed",
             Trouble::BadAnswer(..) => "bad_answer",
+            Trouble::Overflow(..) => "overflow",
             Trouble::Halted(ending) => ending.reason.name(),
             Trouble::Panicked(_) => "panic",
         }
@@ -59,7 +62,11 @@ impl ActionError {
 
     /// Says where the trouble was.
     pub(super) fn within(mut self, place: &str) -> Self {
-        if let Trouble::Failed(message, _) | Trouble::BadAnswer(message, _) | Trouble::Panicked(message) = &mut self.0 {
+        if let Trouble::Failed(message, _)
+        | Trouble::BadAnswer(message, _)
+        | Trouble::Overflow(message, _)
+        | Trouble::Panicked(message) = &mut self.0
+        {
             *message = format!("{place}: {message}");
         }
         self
@@ -70,6 +77,7 @@ impl ActionError {
             Trouble::Failed(error, Forget::Action) => Outcome::Failed { error, forget: action_steps },
             Trouble::Failed(error, Forget::Nothing) => Outcome::Failed { error, forget: Vec::new() },
             Trouble::BadAnswer(error, forget) => Outcome::Failed { error, forget },
+            Trouble::Overflow(error, step) => Outcome::Failed { error, forget: vec![step] },
             Trouble::Halted(ending) => Outcome::Halted(ending),
             Trouble::Panicked(message) => Outcome::Panicked(message),
         }
@@ -85,7 +93,10 @@ impl<E: std::error::Error> From<E> for ActionError {
 impl fmt::Display for ActionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match &self.0 {
-            Trouble::BadAnswer(message, _) | Trouble::Failed(message, _) | Trouble::Panicked(message) => message,
+            Trouble::BadAnswer(message, _)
+            | Trouble::Failed(message, _)
+            | Trouble::Overflow(message, _)
+            | Trouble::Panicked(message) => message,
             Trouble::Halted(ending) => ending.detail.as_deref().unwrap_or("the run is stopping"),
         })
     }

@@ -12,10 +12,12 @@ mod declared;
 mod error;
 mod gate;
 mod jobs;
+mod live;
 mod slot;
 mod stage;
 mod toolkit;
 mod turn;
+mod window;
 mod work;
 
 pub use answer::Answer;

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::{ActionError, Capacity, Toolkit};
 use crate::{
     answer::Schema,
+    event::Tokens,
     protocol::{Charter, Lease, Request, Response},
     team::{Seat, Templates},
 };
@@ -20,6 +21,7 @@ pub(crate) enum Signal {
     Request(Request, oneshot::Sender<(u64, Response)>),
     Queued(Lease, bool),
     Notice(String),
+    Tokens(Box<Tokens>),
 }
 
 /// All that the work of one run shares on one worker.

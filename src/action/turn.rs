@@ -6,7 +6,7 @@ use futures::FutureExt;
 use serde_json::json;
 use tracing::Span;
 
-use super::{ActionError, Answer, Context, Stage, declared, gate, slot::Slot, work::Work};
+use super::{ActionError, Answer, Context, Stage, declared, gate, slot::Slot, window::fitted, work::Work};
 use crate::{
     answer::choice_schema,
     message::{ALL, MAX_TEXT, Message, NONE, excerpt},
@@ -96,13 +96,15 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         let Some(action) = context.action.map(|index| &work.role().actions[index]) else { break };
         context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
-        result.private = result.answers.len() as u32;
         let answers = if context.is_gated() {
             Box::pin(gate::approved(&context, |context| async move { act(&context, action).await })).await
         } else {
             act(&context, action).await
         };
-        result.answers.extend(close_span(&mut context, answers).map_err(|error| error.within(&action.name))?);
+        let answers = close_span(&mut context, answers).map_err(|error| error.within(&action.name))?;
+        result.answers.extend(work.scratch.lock().summary.take());
+        result.private = result.answers.len() as u32;
+        result.answers.extend(answers);
     }
     let mut scratch = work.scratch.lock();
     (result.files, result.report) = (std::mem::take(&mut scratch.files), scratch.report.take());
@@ -124,11 +126,12 @@ async fn choose(context: &Context) -> Result<Option<usize>, ActionError> {
 async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
     let answers = match &action.uses {
         Some(code) => {
-            let answers = Box::pin(context.work.stage.toolkit.run_action(code, context.clone())).await?;
+            let answers =
+                Box::pin(fitted(context, || context.work.stage.toolkit.run_action(code, context.clone()))).await?;
             answers.iter().try_for_each(|answer| vet(context, answer))?;
             answers
         }
-        None => vec![declared::act(context, action).await?],
+        None => vec![fitted(context, || declared::act(context, action)).await?],
     };
     let role = context.role();
     let message = |Answer { content, data, send_to }| {
@@ -177,10 +180,10 @@ async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, Actio
         .get(job.action as usize)
         .ok_or_else(|| ActionError::blameless("its role has no such action"))?;
     context.span = work.tracer().job(&action.name, &job.spec, work.id.job.map_or(0, |job| job.index));
-    let input = job.spec.input.clone();
+    let input = || job.spec.input.clone();
     let output = match &job.spec.kind {
-        Some(kind) => context.work.stage.toolkit.run_job(kind, context.clone(), input).await,
-        None => declared::job(&context, action, input).await,
+        Some(kind) => fitted(&context, || work.stage.toolkit.run_job(kind, context.clone(), input())).await,
+        None => fitted(&context, || declared::job(&context, action, input())).await,
     };
     Ok(JobResult {
         output: Arc::new(close_span(&mut context, output)?),

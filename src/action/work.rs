@@ -8,7 +8,7 @@ use tokio::task::JoinError;
 use super::{ActionError, Signal, Stage, slot::Slot};
 use crate::{
     budget::Bill,
-    message::Name,
+    message::{Message, Name},
     protocol::{
         Call, Digest, Lease, Millis, Report, Request, Response, StepKey, StepValue, TraceParent, WorkId, Writes,
     },
@@ -32,6 +32,9 @@ pub(super) struct Scratch {
     pub(super) steps: Vec<StepKey>,
     pub(super) files: Writes,
     pub(super) report: Option<Report>,
+    /// Whether the action has rendered a template that may print the history, and the summary that it has made of that.
+    pub(super) has_shown_history: bool,
+    pub(super) summary: Option<Arc<Message>>,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,

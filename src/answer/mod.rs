@@ -42,11 +42,39 @@ impl Finish {
 
 /// A model's reply, before it is read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reply {
-    /// All that it wrote.
+    /// What it wrote.
     pub text: Arc<str>,
     /// Why it stopped.
     pub finish: Finish,
+    /// Its reasoning, where the provider gives that apart.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    /// The tools that it calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// What its provider wants back with the tools' results, such as signed reasoning.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub echo: Value,
+    /// The input tokens that this can add to the next request, beyond its own bytes.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sealed_tokens: u64,
+}
+
+fn is_zero(tokens: &u64) -> bool {
+    *tokens == 0
+}
+
+/// A model's wish to use a tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The provider's id for it, which may be empty.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// `None` where they were cut off or are not an object. They are never repaired.
+    pub arguments: Option<Value>,
 }
 
 /// Why a reply is no answer. The text is written for the model, which is asked again with it.
@@ -77,8 +105,10 @@ pub(crate) enum Unfit {
 }
 
 impl Reply {
-    pub(crate) fn whole(text: impl Into<Arc<str>>) -> Self {
-        Self { text: text.into(), finish: Finish::Stop }
+    /// A reply of this text alone, which the model finished.
+    pub fn whole(text: impl Into<Arc<str>>) -> Self {
+        let (text, finish) = (text.into(), Finish::Stop);
+        Self { text, finish, reasoning: String::new(), tool_calls: Vec::new(), echo: Value::Null, sealed_tokens: 0 }
     }
 
     /// The reply without its reasoning. Text that reached the token limit is still text, unless there is none.

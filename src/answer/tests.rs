@@ -66,7 +66,7 @@ fn a_file_may_hold_fences_and_tags() {
 #[test]
 fn code_that_was_cut_off_is_refused() {
     assert_eq!(code_in("```sh\nls\n```\n```python\nx = (", "a.py"), Err(Unfit::Unclosed("code block")));
-    let at_limit = Reply { text: "```\nx = 1\n```".into(), finish: Finish::Length };
+    let at_limit = Reply { finish: Finish::Length, ..Reply::whole("```\nx = 1\n```") };
     assert_eq!(at_limit.code("a.py"), Err(Unfit::TokenLimit));
 }
 

@@ -1,12 +1,14 @@
 //! Money: what a call may cost, what it did cost, and whether the next one fits.
 
 mod ledger;
+mod list;
 mod pacer;
 mod price;
 mod usd;
 
 pub(crate) use ledger::{Bill, Bound, Charge, Ledger};
 pub use ledger::{Limits, Spend};
+pub use list::PriceList;
 pub(crate) use pacer::Pacer;
 pub use pacer::RateLimit;
 pub use price::{Price, Usage};

@@ -1,4 +1,4 @@
-use std::{collections::HashMap, ops, sync::LazyLock};
+use std::ops;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ impl ops::Add for Usage {
 }
 
 /// What a million tokens of a model cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     /// Input.
@@ -55,15 +55,13 @@ pub struct Price {
     /// The longest answer that the model can give, which caps `max_tokens`.
     #[serde(default)]
     pub max_tokens: Option<u32>,
+    /// The prices of requests with more input, each with its [`above`](Self::above).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Self>,
+    /// In a tier: it is the price of a whole request whose input has more tokens than this.
+    #[serde(default)]
+    pub above: u64,
 }
-
-#[derive(Deserialize)]
-struct Table {
-    models: HashMap<String, Price>,
-}
-
-static TABLE: LazyLock<Table> =
-    LazyLock::new(|| serde_json::from_str(include_str!("prices.json")).expect("the built-in prices are valid"));
 
 impl Price {
     /// One rate for all input and one for all output.
@@ -72,16 +70,10 @@ impl Price {
         Self { input, output, ..Self::default() }
     }
 
-    /// The built-in price of `model`. A dated snapshot costs what its family does, unless it is listed itself.
-    pub(crate) fn listed(model: &str) -> Option<Self> {
-        let family = || {
-            let (family, date) = model.split_at_checked(model.len().checked_sub("-2025-01-31".len())?)?;
-            date.chars().all(|c| c == '-' || c.is_ascii_digit()).then_some(family)
-        };
-        TABLE.models.get(model).or_else(|| TABLE.models.get(family()?)).copied()
-    }
-
     pub(crate) fn cost(&self, usage: &Usage) -> Usd {
+        if let Some(tier) = self.tiers.iter().filter(|tier| usage.input > tier.above).max_by_key(|tier| tier.above) {
+            return tier.cost(usage);
+        }
         let cache_read = usage.cache_read.min(usage.input);
         let cache_write = usage.cache_write.min(usage.input - cache_read);
         let reasoning = usage.reasoning.min(usage.output);
@@ -98,7 +90,8 @@ impl Price {
     pub(crate) fn worst_case(&self, bound: Bound) -> Usd {
         let input = self.input.max(self.cache_read.max(self.cache_write).unwrap_or_default());
         let output = self.output.max(self.reasoning.unwrap_or_default());
-        Usd::for_tokens([(bound.input, input), (bound.output, output)])
+        let tiers = self.tiers.iter().filter(|tier| bound.input > tier.above).map(|tier| tier.worst_case(bound));
+        tiers.fold(Usd::for_tokens([(bound.input, input), (bound.output, output)]), Usd::max)
     }
 }
 
@@ -128,10 +121,11 @@ mod tests {
     }
 
     #[test]
-    fn a_snapshot_takes_its_familys_price_unless_listed() {
-        assert_eq!(Price::listed("openai/gpt-4o-mini-2024-07-18"), Price::listed("openai/gpt-4o-mini"));
-        assert_ne!(Price::listed("openai/gpt-4o-2024-05-13"), Price::listed("openai/gpt-4o"));
-        assert_eq!(Price::listed("openai/gpt-4o-mini-transcribe"), None);
+    fn a_long_request_has_its_tiers_price_throughout() {
+        let tiers = vec![Price { above: 1_000_000, ..Price::new(Usd::dollars(2), Usd::dollars(8)) }];
+        let price = Price { tiers, ..Price::new(Usd::dollars(1), Usd::dollars(4)) };
+        let cost = |input| price.cost(&Usage { input, output: 1_000_000, ..Usage::default() });
+        assert_eq!([cost(1_000_000), cost(2_000_000)], [Usd::dollars(5), Usd::dollars(12)]);
     }
 
     proptest! {
@@ -140,10 +134,11 @@ mod tests {
         #[test]
         fn no_usage_within_the_bound_beats_the_worst_case(rates in any::<[u16; 5]>(), tokens in any::<[u16; 5]>()) {
             let [input, output, read, write, think] = rates.map(|rate| Usd::try_from(f64::from(rate) / 7e3).unwrap());
-            let price = Price { cache_read: Some(read), cache_write: Some(write), reasoning: Some(think), ..Price::new(input, output) };
+            let tiers = vec![Price { above: tokens[4].into(), ..Price::new(think, read) }];
+            let price = Price { cache_read: Some(read), cache_write: Some(write), reasoning: Some(think), tiers, ..Price::new(input, output) };
             let [input, output, cache_read, cache_write, reasoning] = tokens.map(u64::from);
             let usage = Usage { input, output, cache_read, cache_write, reasoning };
-            let bound = Bound { input, output };
+            let bound = Bound { input: input + cache_read, output };
             prop_assert!(price.cost(&usage) <= price.worst_case(bound));
         }
     }

@@ -128,6 +128,26 @@ pub(super) enum Command {
         #[arg(value_name = "TEAM_FILE")]
         team: PathBuf,
     },
+    /// Show each setting and where it is from, and try the providers, NATS, the collector and the sandbox
+    #[command(
+        after_help = "Example:\n  callboard doctor --nats nats://localhost:4222\n\nIt calls no model, and so costs nothing."
+    )]
+    Doctor {
+        /// The model that you mean to run with
+        #[arg(long, value_name = "PROVIDER/MODEL")]
+        model: Option<ModelName>,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// List the models whose prices and windows are known
+    #[command(after_help = "Example:\n  callboard models anthropic/")]
+    Models {
+        /// Only those with this in their names
+        #[arg(default_value = "", hide_default_value = true)]
+        part: String,
+        #[arg(long, help = JSON)]
+        json: bool,
+    },
     /// Print a run's messages
     #[command(after_help = "Example:\n  callboard history ./my-run --json")]
     History(Target),
@@ -246,7 +266,7 @@ pub(super) struct Replicas {
 /// The flags of a command that makes a new run.
 #[derive(Debug, Args)]
 pub(super) struct Start {
-    /// The model of every role that names none [default: the team's, CALLBOARD_MODEL, OpenAI's if it has a key, a local one]
+    /// The model of every role that names none [default: the team's, CALLBOARD_MODEL, one that has a key, a local one]
     #[arg(long, value_name = "PROVIDER/MODEL")]
     pub(super) model: Option<ModelName>,
     #[command(flatten)]

@@ -97,6 +97,7 @@ impl View {
                 self.approvals.remove(question);
                 Ok(())
             }
+            Event::Tokens(_) if self.json => Line::of(&event).map_or(Ok(()), |line| line.write(&mut self.batch)),
             other => {
                 self.live.iter_mut().for_each(|live| live.take(&other));
                 Ok(())

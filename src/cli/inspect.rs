@@ -17,7 +17,7 @@ use super::{
 use crate::json::{self, Line};
 
 /// Prints `for_programs` under `--json`, and otherwise `for_people`.
-fn print(
+pub(super) fn print(
     json: bool,
     for_programs: impl FnOnce(&mut Vec<u8>) -> io::Result<()>,
     for_people: impl FnOnce() -> String,
@@ -33,12 +33,12 @@ fn print(
 }
 
 pub(super) async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
-    bus.runtime(Machine::default().host(), None).await
+    bus.runtime(Machine::default().host()?, None).await
 }
 
 pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
-    let problems = chosen.locate(Machine::default().host().check(&chosen.team));
+    let problems = chosen.locate(Machine::default().host()?.check(&chosen.team));
     if problems.has_errors() {
         return Err(Error::Team(problems).into());
     }

@@ -35,9 +35,9 @@ impl Start {
 }
 
 pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, start: &Start) -> Result<Exit, Failure> {
-    let host = start.running.machine.host();
+    let host = start.running.machine.host()?;
     if start.model.is_none() && start.running.bus.nats.is_none() {
-        announce_fallback(&host, &chosen.team)?;
+        announce_default(&host, &chosen.team)?;
     }
     let starting = async {
         let runtime = start.running.bus.runtime(host, start.replicas.replicas).await?;
@@ -48,14 +48,14 @@ pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, s
 
 pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failure> {
     let starting =
-        async { running.bus.runtime(running.machine.host(), None).await?.resume(run, running.options()).await };
+        async { running.bus.runtime(running.machine.host()?, None).await?.resume(run, running.options()).await };
     carry_through(starting, None, running).await
 }
 
 pub(super) async fn fork(run: RunRef, round: u32, team: Option<&Path>, start: &Start) -> Result<Exit, Failure> {
     let chosen = team.map(Chosen::load).transpose()?;
     let starting = async {
-        let runtime = start.running.bus.runtime(start.running.machine.host(), start.replicas.replicas).await?;
+        let runtime = start.running.bus.runtime(start.running.machine.host()?, start.replicas.replicas).await?;
         runtime.fork(run, round, chosen.as_ref().map(|chosen| chosen.team.clone()), start.options()).await
     };
     carry_through(starting, chosen.as_ref(), &start.running).await
@@ -80,16 +80,18 @@ async fn carry_through(
     follow(run, running, signals).await
 }
 
-fn announce_fallback(host: &Host, team: &Team) -> Result<(), Error> {
-    match host.fallback_model() {
+fn announce_default(host: &Host, team: &Team) -> Result<(), Error> {
+    match host.default_model() {
         _ if !team.lacks_model() || host.named_model()?.is_some() => {}
         Some(model) if model.is_local() => screen::say(&format!(
-            "No model is named and OPENAI_API_KEY is not set, so {} runs in this process.\n\
+            "No model is named and no key is set, so {} runs in this process.\n\
              Its first use downloads 3.4 GB and keeps 1 GB in {}.",
             model.model(),
             Host::model_cache().display()
         )),
-        Some(model) => screen::say(&format!("No model is named and OPENAI_API_KEY is set, so the team uses {model}.")),
+        Some(model) => {
+            screen::say(&format!("No model is named and {} has a key, so the team uses {model}.", model.provider()));
+        }
         None => {}
     }
     Ok(())

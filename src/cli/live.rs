@@ -17,6 +17,8 @@ pub(super) struct Live {
     limits: Limits,
     spend: Spend,
     busy: BTreeMap<ActivityId, (Activity, Instant)>,
+    /// The end of what each is writing.
+    writing: BTreeMap<ActivityId, String>,
 }
 
 impl Live {
@@ -30,6 +32,7 @@ impl Live {
             limits: opening.limits,
             spend: opening.spend,
             busy: BTreeMap::new(),
+            writing: BTreeMap::new(),
         }
     }
 
@@ -40,7 +43,12 @@ impl Live {
                 let since = self.busy.get(&activity.id).map_or_else(Instant::now, |(_, since)| *since);
                 self.busy.insert(activity.id, (activity.clone(), since));
             }
-            Event::Rested(id) => drop(self.busy.remove(id)),
+            Event::Tokens(tokens) if self.busy.contains_key(&tokens.activity) => {
+                let text = self.writing.entry(tokens.activity).or_default();
+                text.extend([&*tokens.reasoning, &tokens.text]);
+                text.drain(..text.floor_char_boundary(text.len().saturating_sub(400)));
+            }
+            Event::Rested(id) => drop((self.busy.remove(id), self.writing.remove(id))),
             Event::Spent(spend) => self.spend = *spend,
             _ => {}
         }
@@ -55,19 +63,21 @@ impl Live {
         }
         let (mut text, width) = (String::new(), usize::from(Term::stderr().size().1));
         let spinner = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'][self.began.elapsed().as_millis() as usize / 200 % 6];
-        for (Activity { role, action, job, .. }, since) in self.busy.values().take(MOST_SHOWN) {
+        for (Activity { id, role, action, job, .. }, since) in self.busy.values().take(MOST_SHOWN) {
             let what = [Some(role), action.as_ref(), job.as_ref()]
                 .into_iter()
                 .flatten()
                 .map(|name| &**name)
                 .collect::<Vec<_>>()
                 .join(" · ");
+            let what = screen::inert_line(&what, width.saturating_sub(12));
+            let room = width.saturating_sub(console::measure_text_width(&what) + 14);
+            let written = self.writing.get(id).map(|text| end_of(text, room)).unwrap_or_default();
             let _ = writeln!(
                 text,
-                "{} {} {}",
+                "{} {what} {}",
                 style(spinner).cyan(),
-                screen::inert_line(&what, width.saturating_sub(12)),
-                style(clock(*since)).dim()
+                style(format!("{}  {written}", clock(*since))).dim()
             );
         }
         if self.busy.len() > MOST_SHOWN {
@@ -83,6 +93,13 @@ impl Live {
         // At the end of the line, an echoed ^C would wrap, and leave a stale line behind.
         let _ = Term::stderr().write_str("\r");
     }
+}
+
+/// As many of the last words of `text` as fit.
+fn end_of(text: &str, width: usize) -> String {
+    let words = screen::inert(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let start = words.char_indices().map(|(at, _)| at).find(|at| console::measure_text_width(&words[*at..]) <= width);
+    words[start.unwrap_or(words.len())..].into()
 }
 
 fn clock(since: Instant) -> String {

@@ -3,11 +3,13 @@
 mod answer;
 mod approval;
 mod args;
+mod doctor;
 mod follow;
 mod inspect;
 mod launch;
 mod live;
 mod logs;
+mod models;
 mod report;
 mod screen;
 mod service;
@@ -81,6 +83,8 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Worker { roles, except, service } => service::work(&roles, &except, &service).await,
         Command::Serve { listen, model, replicas, service } => service::serve(listen, model, replicas, &service).await,
         Command::Check { team } => inspect::check(&team),
+        Command::Doctor { model, bus } => doctor::examine(model, &bus).await,
+        Command::Models { part, json } => models::list(&part, json),
         Command::History(target) => inspect::history(target).await,
         Command::Runs { json, bus } => inspect::runs(json, &bus).await,
         Command::Status(target) => inspect::status(target).await,

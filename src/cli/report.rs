@@ -131,7 +131,7 @@ fn spending(summary: &Summary) -> Vec<String> {
         lines.push(format!("  and {} in {} more rows, which `callboard status --json` lists", cost(&sum), rest.len()));
     }
     let unconfirmed = format!(
-        "{} of that is unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
+        "{} of that is an estimate, and unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
         spend.unconfirmed
     );
     lines.extend((spend.unconfirmed > Usd::ZERO).then_some(unconfirmed));

@@ -16,7 +16,7 @@ const TIDY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn work(roles: &[String], except: &[String], service: &Service) -> Result<Exit, Failure> {
     let (signals, monitor) = (Signals::listen()?, service.monitor().await?);
-    let runtime = service.bus.runtime(service.machine.host(), None).await?;
+    let runtime = service.bus.runtime(service.machine.host()?, None).await?;
     let worker = runtime.worker_except(roles.iter().map(String::as_str), except.iter().map(String::as_str)).await?;
     monitor.ready(runtime);
     let but = if except.is_empty() { String::new() } else { format!(" but {}", except.join(", ")) };
@@ -31,7 +31,7 @@ pub(super) async fn serve(
     replicas: Replicas,
     service: &Service,
 ) -> Result<Exit, Failure> {
-    let (signals, host) = (Signals::listen()?, service.machine.host());
+    let (signals, host) = (Signals::listen()?, service.machine.host()?);
     let (listener, monitor) = (server::bind(listen).await?, service.monitor().await?);
     let token = match setup::secret("CALLBOARD_TOKEN")? {
         Some(token) => Token::given(token)?,
@@ -45,7 +45,7 @@ pub(super) async fn serve(
             token
         }
     };
-    let model = model.or(host.named_model()?).or(host.fallback_model());
+    let model = model.or(host.named_model()?).or(host.default_model());
     callboard::telemetry::Metrics::enable();
     let runtime = service.bus.runtime(host, replicas.replicas).await?;
     let keeper = Keeper::start(runtime.clone(), model);

@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use callboard::{
-    Error, Host, Nats, Problems, Runtime, Team, TeamFile,
+    Error, Host, Nats, Problems, Runtime, Settings, Team, TeamFile,
     company::{self, Staffing},
 };
 
@@ -20,8 +20,8 @@ pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
 }
 
 impl Machine {
-    pub(super) fn host(&self) -> Host {
-        let mut host = company::equip(Host::new());
+    pub(super) fn host(&self) -> Result<Host, Error> {
+        let mut host = company::equip(Host::with(Settings::load()?));
         #[cfg(feature = "local")]
         {
             let local = callboard::model::Local::new(Host::model_cache());
@@ -33,7 +33,7 @@ impl Machine {
         if self.no_sandbox {
             host = host.without_sandbox();
         }
-        self.concurrency.into_iter().fold(host, Host::concurrency)
+        Ok(self.concurrency.into_iter().fold(host, Host::concurrency))
     }
 }
 
@@ -44,9 +44,10 @@ impl Company {
 }
 
 impl Bus {
-    pub(super) fn nats(&self) -> Result<Option<Nats>, Error> {
+    pub(super) fn nats(&self, settings: &Settings) -> Result<Option<Nats>, Error> {
         let Some(urls) = &self.nats else { return Ok(None) };
         let mut nats = Nats::new(urls)?;
+        let secret = |name| settings.get(name).map_or_else(|| secret(name), |value| Ok(Some(value.into())));
         nats = match (&self.nats_creds, secret("NATS_USER")?, secret("NATS_TOKEN")?) {
             _ if nats.has_login() => nats,
             (Some(file), ..) => nats.credentials(file),
@@ -62,7 +63,7 @@ impl Bus {
     }
 
     pub(super) async fn runtime(&self, host: Host, replicas: Option<u8>) -> Result<Runtime, Error> {
-        match self.nats()? {
+        match self.nats(host.settings())? {
             Some(nats) => Runtime::connect(host, nats.replicas(replicas.unwrap_or(1).into())).await,
             None => Runtime::embedded(host),
         }
@@ -70,7 +71,7 @@ impl Bus {
 
     /// These flags as another command would need them, without any secret.
     pub(super) fn flags(&self) -> Vec<String> {
-        let Ok(Some(nats)) = self.nats() else { return Vec::new() };
+        let Some(Ok(nats)) = self.nats.as_deref().map(Nats::new) else { return Vec::new() };
         let files = [
             ("--nats-creds", &self.nats_creds),
             ("--nats-ca", &self.nats_ca),

@@ -115,15 +115,16 @@ impl Type {
     }
 }
 
+/// Under these names a small model works its answers out. Under `examples` and `output` it counts 1, 2.
 #[derive(Deserialize)]
 struct Examples {
-    examples: Vec<Example>,
+    test_cases: Vec<Example>,
 }
 
 #[derive(Deserialize)]
 struct Example {
     input: Map<String, Value>,
-    output: Value,
+    expected_output: Value,
 }
 
 impl Sketch {
@@ -163,7 +164,7 @@ impl Sketch {
         let (layout, idea) = (self.layout(), context.idea().to_lowercase());
         let mentions = |words: [&str; 2]| words.iter().any(|word| idea.replace('-', " ").contains(word));
         let start = if mentions(["standard input", "stdin"]) {
-            format!("call it with the input from {}", layout.input)
+            format!("read the text with {}, call it with that,", layout.input)
         } else if mentions(["argument", "command line"]) {
             format!("call it with the command-line arguments from {}", layout.arguments)
         } else {
@@ -207,20 +208,22 @@ impl Sketch {
             json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
         };
         let input = object(self.parameters.iter().map(|it| (it.name.clone(), it.kind.schema(true))).collect());
-        let example =
-            object(Map::from_iter([("input".into(), input), ("output".into(), self.return_type.schema(false))]));
+        let example = object(Map::from_iter([
+            ("input".into(), input),
+            ("expected_output".into(), self.return_type.schema(false)),
+        ]));
         let examples = json!({ "type": "array", "items": example, "minItems": EXAMPLES, "maxItems": EXAMPLES });
-        let write = |Examples { examples }| {
+        let write = |Examples { test_cases: examples }| {
             let mut examples: Vec<Value> = examples.iter().map(|example| self.spell(example)).collect();
             examples.dedup();
             let parts = json!({ "function_name": self.function_name, "examples": examples });
             let code = context.render(&self.layout().tests, &parts).map_err(|error| error.to_string())?;
             accept(&code).map(|()| code)
         };
-        ask.json_where(object(Map::from_iter([("examples".into(), examples)])), write).await
+        ask.json_where(object(Map::from_iter([("test_cases".into(), examples)])), write).await
     }
 
-    fn spell(&self, Example { input, output }: &Example) -> Value {
+    fn spell(&self, Example { input, expected_output: output }: &Example) -> Value {
         let layout = self.layout();
         let arguments: Vec<String> =
             self.parameters.iter().map(|it| it.kind.literal(&input[&it.name], layout)).collect();

@@ -175,7 +175,7 @@ roles:
           A program does this: {{ idea }}
           It has a function `{{ covered[0].interface | join }}`. {{ project.design.approach }}
 
-          In JSON, give two different examples of that function's input and output. Choose tiny inputs whose output is obvious.
+          Write two test cases for that function in JSON, with short and simple inputs.
           {%- else -%}
           {{ prd }}
           {% for other in covered %}The interface of {{ other.path }}:

@@ -1,16 +1,23 @@
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Completion, ModelError, ModelRequest, Provider};
+use super::{Completion, Listener, ModelError, ModelRequest, Piece, Provider};
 use crate::{answer::Reply, budget::Usage};
 
 /// A provider for tests, whose replies come from a function. It bills a token for every four bytes.
+///
+/// To call a tool, reply `{"tool": NAME, "arguments": {…}}`. What tools gave is at the end of the next prompt.
 #[derive(Debug)]
 pub struct Scripted<F>(pub F);
 
 impl<F: Fn(&ModelRequest) -> Result<String, ModelError> + Send + Sync> Provider for Scripted<F> {
-    fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<Completion, ModelError>> {
+    fn complete<'a>(
+        &'a self,
+        request: &'a ModelRequest,
+        listener: &'a Listener,
+    ) -> BoxFuture<'a, Result<Completion, ModelError>> {
         async move {
             let text = (self.0)(request)?;
+            listener.hear(Piece::Text(&text));
             let input = (request.system.len() + request.prompt.len()).div_ceil(4) as u64;
             let output = (text.len().div_ceil(4) as u64).min(request.max_tokens.into());
             Ok(Completion { reply: Reply::whole(text), usage: Some(Usage { input, output, ..Usage::default() }) })

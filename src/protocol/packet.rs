@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     budget::Bill,
+    event::Tokens,
     message::{Message, Name},
     team::Seat,
 };
@@ -33,6 +34,8 @@ pub(crate) enum Packet {
     },
     /// For whoever follows the run. It is not journalled.
     Notice(String),
+    /// The same.
+    Tokens(Arc<Tokens>),
     FromWorker {
         worker: WorkerId,
         body: FromWorker,

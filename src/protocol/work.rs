@@ -26,7 +26,9 @@ pub(crate) struct StepKey {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StepValue {
-    Reply(Reply),
+    Reply(Arc<Reply>),
+    /// The provider's words for a prompt that did not fit.
+    Overflow(String),
     Data(Value),
     Decision(Decision),
 }

@@ -21,6 +21,8 @@ pub(crate) struct Observation {
     pub(crate) news: Messages,
     /// Its tail is the answers that the turn has given so far.
     pub(crate) history: Messages,
+    /// The latest summary in the history's head.
+    pub(crate) summary: Option<Arc<Message>>,
 }
 
 #[derive(Debug)]
@@ -46,6 +48,8 @@ pub(crate) struct Replica {
     seat: Seat,
     /// A prefix of the role's history.
     history: Shared,
+    /// The latest summary in as much of the history as has been searched for one.
+    summary: (usize, Option<Arc<Message>>),
     /// The last round whose news is known, and that news.
     observed: (u32, Shared),
     /// The latest round's mail, by place. Mail of a round goes out when it closes, so older mail is of no use.
@@ -140,9 +144,15 @@ impl Replica {
         self.wait = Wait::Nothing;
         self.orders.pop_front();
         let news = Messages { head: self.observed.1.clone(), tail: None };
+        let newer = self.history[self.summary.0..].iter().rfind(|message| message.covers().is_some()).cloned();
+        self.summary = (self.history.len(), newer.or(self.summary.1.take()));
         Some(Next::Run(
             order,
-            Observation { news, history: Messages { head: self.history.clone(), tail: earlier.flatten() } },
+            Observation {
+                news,
+                history: Messages { head: self.history.clone(), tail: earlier.flatten() },
+                summary: self.summary.1.clone(),
+            },
         ))
     }
 

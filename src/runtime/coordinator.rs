@@ -86,10 +86,18 @@ impl CoordinatorActor {
                     Box::new(move |packet| input_of(packet).into_iter().for_each(|input| actor.do_send(input))),
                 )
             };
+            let follower = events.downgrade();
+            let pass_on = move |packet| {
+                if let (Packet::Tokens(tokens), Some(follower)) = (packet, follower.upgrade()) {
+                    drop(follower.send(Event::Tokens(tokens)));
+                }
+            };
+            let inputs = [subjects.coordinator(), subjects.pulse(), subject::ROLL_CALL.into()].map(listen);
             Self {
-                _subscriptions: [subjects.coordinator(), subjects.pulse(), subject::ROLL_CALL.into()]
-                    .map(listen)
-                    .into(),
+                _subscriptions: inputs
+                    .into_iter()
+                    .chain([bus.subscribe(subjects.live("tokens"), Box::new(pass_on))])
+                    .collect(),
                 rules: Coordinator::new(state, mode, now()),
                 pacer: site.pacer.clone(),
                 observer,
@@ -249,7 +257,7 @@ fn input_of(packet: Packet) -> Option<Input> {
         Packet::RollCall => Some(Input::Tick),
         Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
         Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
-        Packet::Mail(_) | Packet::Notice(_) | Packet::ToWorker { .. } => None,
+        Packet::Mail(_) | Packet::Notice(_) | Packet::Tokens(_) | Packet::ToWorker { .. } => None,
     }
 }
 

@@ -2,6 +2,7 @@ use crate::{
     bus::ConnectError,
     journal::JournalError,
     model::ModelError,
+    settings::SettingsError,
     team::{ModelName, Problems},
     workspace::FolderError,
 };
@@ -18,7 +19,7 @@ pub enum Error {
     Usage(String),
     /// A budget cannot be kept without a price.
     #[error(
-        "{0} has no known price, so a budget cannot hold; give one in the team file:\n  prices:\n    {0}: {{input: 1.0, output: 2.0}}  # dollars per million tokens"
+        "{0} has no known price, so a budget cannot hold; give one in the team file or in your config.yaml:\n  prices:\n    {0}: {{input: 1.0, output: 2.0}}  # dollars per million tokens"
     )]
     Unpriced(ModelName),
     /// A model cannot be called from this process.
@@ -30,6 +31,9 @@ pub enum Error {
     /// The journal cannot be read or written.
     #[error(transparent)]
     Journal(#[from] JournalError),
+    /// A file of settings cannot be used.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
     /// NATS cannot be used.
     #[error(transparent)]
     Nats(#[from] ConnectError),

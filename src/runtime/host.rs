@@ -1,18 +1,18 @@
-use std::{fmt, num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{fmt, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
-use etcetera::{BaseStrategy, base_strategy::Xdg};
+use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::Error;
 use crate::{
     action::{ActionError, Answer, Context, Toolkit},
     message::Name,
-    model::{OpenAi, Provider},
-    team::{InvalidModelName, ModelName, Problems, Severity, Team},
+    model::Provider,
+    sandbox::Command,
+    settings::{Settings, own_folder},
+    team::{Problems, Severity, Team},
 };
 
 const DEFAULT_CONCURRENCY: NonZeroU32 = NonZeroU32::new(16).unwrap();
-const DEFAULT_OPENAI_MODEL: &str = "openai/gpt-5.4-mini";
 
 /// What a process brings to the teams that it runs: providers with their keys, Rust code, and room to work.
 #[derive(Clone)]
@@ -20,8 +20,7 @@ pub struct Host {
     pub(super) toolkit: Arc<Toolkit>,
     pub(super) concurrency: NonZeroU32,
     pub(super) state_folder: PathBuf,
-    named_model: Option<String>,
-    has_openai_key: bool,
+    pub(super) settings: Arc<Settings>,
 }
 
 impl fmt::Debug for Host {
@@ -36,29 +35,37 @@ impl Default for Host {
     }
 }
 
-/// `CALLBOARD_HOME`, or else callboard's folder in one of the user's own.
-fn own_folder(usual: fn(&Xdg) -> PathBuf) -> PathBuf {
-    let chosen = std::env::var_os("CALLBOARD_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    chosen.unwrap_or_else(|| Xdg::new().map(|folders| usual(&folders)).unwrap_or_default().join("callboard"))
-}
-
 impl Host {
-    /// A host with the built-in providers, configured by the environment.
+    /// A host with the built-in providers, configured by the environment alone.
     #[must_use]
     pub fn new() -> Self {
-        let openai = OpenAi::from_env();
+        Self::with(Settings::from_env())
+    }
+
+    /// A host with the providers of `settings`, which [`Settings::load`] reads as the command line does.
+    #[must_use]
+    pub fn with(settings: Settings) -> Self {
         let mut toolkit = Toolkit::default();
         toolkit.sandbox.cache = own_folder(BaseStrategy::cache_dir).join("setups");
-        let host = Self {
+        for (name, service) in settings.services() {
+            toolkit.providers.insert(name.clone(), Arc::new(settings.provider(service)));
+        }
+        #[cfg(feature = "local")]
+        toolkit
+            .providers
+            .insert(crate::ModelName::LOCAL.into(), Arc::new(crate::model::Local::new(Self::model_cache())));
+        Self {
             toolkit: Arc::new(toolkit),
             concurrency: DEFAULT_CONCURRENCY,
             state_folder: own_folder(|base| base.state_dir().unwrap_or_else(|| base.data_dir())),
-            named_model: std::env::var("CALLBOARD_MODEL").ok().filter(|name| !name.is_empty()),
-            has_openai_key: openai.has_key(),
-        };
-        #[cfg(feature = "local")]
-        let host = host.provider(ModelName::LOCAL, crate::model::Local::new(Self::model_cache()));
-        host.provider("openai", openai)
+            settings: Arc::new(settings),
+        }
+    }
+
+    /// What it was configured with.
+    #[must_use]
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Where local models are kept.
@@ -138,22 +145,13 @@ impl Host {
         team.problems(&self.toolkit.known(Severity::Error, Severity::Warning))
     }
 
-    /// The model in `CALLBOARD_MODEL`.
-    ///
-    /// # Errors
-    /// When that is not a model's name.
-    pub fn named_model(&self) -> Result<Option<ModelName>, Error> {
-        let invalid = |error: InvalidModelName| Error::Usage(format!("in CALLBOARD_MODEL, {error}"));
-        self.named_model.as_deref().map(str::parse).transpose().map_err(invalid)
-    }
-
-    /// The model of an embedded run for which none is named: OpenAI's if its key is set, or else the local one.
+    /// Why commands cannot be run here, if they cannot. It runs one to find out, and blocks meanwhile.
     #[must_use]
-    pub fn fallback_model(&self) -> Option<ModelName> {
-        #[cfg(feature = "local")]
-        let local = Some(crate::model::Local::DEFAULT_MODEL);
-        #[cfg(not(feature = "local"))]
-        let local = None;
-        self.has_openai_key.then_some(DEFAULT_OPENAI_MODEL).or(local)?.parse().ok()
+    pub fn sandbox_obstacle(&self) -> Option<String> {
+        let sandbox = &self.toolkit.sandbox;
+        sandbox.obstacle().or_else(|| match sandbox.run(&Command::new(["true"]), Duration::from_secs(10), &[]) {
+            Ok(output) => (output.exit_code != 0).then_some(output.stderr),
+            Err(error) => Some(error.to_string()),
+        })
     }
 }

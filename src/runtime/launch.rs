@@ -143,14 +143,14 @@ impl Runtime {
             let unnamed = || {
                 Error::Usage("no model is named; give one with --model, in the team file or in CALLBOARD_MODEL".into())
             };
-            team.model = Some(self.host.fallback_model().filter(|_| !self.distributed).ok_or_else(unnamed)?);
+            team.model = Some(self.host.default_model().filter(|_| !self.distributed).ok_or_else(unnamed)?);
         }
+        self.host.describe_models(&mut team);
         let unknown = if self.distributed { Severity::Warning } else { Severity::Error };
         let warnings = team.problems(&self.host.toolkit.known(unknown, unknown));
         if warnings.has_errors() {
             return Err(warnings.into());
         }
-        team.fix_prices();
         let limits = options.limits(
             &team,
             Limits { budget: team.budget.or(limits.budget), rounds: team.rounds.unwrap_or(limits.rounds), ..limits },
@@ -168,6 +168,7 @@ pub(super) fn successor(team: Option<Team>, old: &State) -> Team {
     let mut team = team.unwrap_or_else(|| Team { budget: None, rounds: None, ..(**old).clone() });
     team.model = team.model.or_else(|| old.model.clone());
     team.prices = old.prices.clone().into_iter().chain(team.prices).collect();
+    team.windows = old.windows.clone().into_iter().chain(team.windows).collect();
     team
 }
 

@@ -9,6 +9,7 @@ mod host;
 mod launch;
 mod list;
 mod manage;
+mod models;
 mod pulses;
 mod replay;
 mod role;

@@ -46,6 +46,7 @@ pub(super) struct Session {
     worker: Addr<WorkerActor>,
     link: Link,
     coordinator: String,
+    tokens: String,
     _orders: Subscription,
     roles: BTreeMap<Seat, Addr<RoleActor>>,
     mail: Vec<Subscription>,
@@ -65,6 +66,7 @@ impl Session {
             Self {
                 _orders: post.bus.subscribe(subjects.worker(id), Box::new(deliver)),
                 coordinator: subjects.coordinator(),
+                tokens: subjects.live("tokens"),
                 link: Link::new(now()),
                 roles: BTreeMap::new(),
                 mail: Vec::new(),
@@ -86,7 +88,9 @@ impl Session {
                 Effect::Start(order) => self.tell(order.work.seat, ToRole::Order(order)),
                 Effect::Abort(seat, lease) => self.tell(seat, ToRole::Abort(lease)),
                 Effect::Respond(id, response) => {
-                    drop(self.waiting.remove(&id).map(|waiter| waiter.send((id, response))));
+                    if let Some(waiter) = self.waiting.remove(&id) {
+                        drop(waiter.send((id, response)));
+                    }
                 }
                 Effect::Close => context.terminate(),
             }
@@ -182,6 +186,9 @@ impl Handler<ToSession> for Session {
             }
             ToSession::Signal(Signal::Queued(lease, queued)) => self.link.set_queued(lease, queued),
             ToSession::Signal(Signal::Notice(notice)) => self.send(FromWorker::Notice(notice)),
+            ToSession::Signal(Signal::Tokens(tokens)) => {
+                self.post.bus.publish(&self.tokens, Packet::Tokens(tokens.into()));
+            }
             ToSession::Report(lease, outcome) => self.link.report(lease, outcome),
             ToSession::Drain => self.link.drain(self.post.capacity.busy()),
             ToSession::Leave => self.link.leave(),

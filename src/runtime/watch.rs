@@ -51,8 +51,13 @@ impl Runtime {
         self.on_thread(async move |site| {
             let (found, live) = (site.find(&run)?, sender.downgrade());
             let deliver = move |packet| {
-                if let (Packet::Notice(notice), Some(live)) = (packet, live.upgrade()) {
-                    drop(live.try_send(Ok((None, Event::Notice(notice)))));
+                let event = match packet {
+                    Packet::Notice(notice) => Event::Notice(notice),
+                    Packet::Tokens(tokens) => Event::Tokens(tokens),
+                    _ => return,
+                };
+                if let Some(live) = live.upgrade() {
+                    drop(live.try_send(Ok((None, event))));
                 }
             };
             let live = site.bus().subscribe(Subjects::of(found.run).live("*"), Box::new(deliver));

@@ -41,6 +41,10 @@ pub struct Action {
     pub(crate) max_tokens: Option<NonZeroU32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) temperature: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) effort: Option<String>,
+    #[serde(default, deserialize_with = "spelling::names", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) images: Vec<Name>,
     #[serde(default = "everyone", deserialize_with = "spelling::names")]
     pub(crate) send_to: Arc<[Name]>,
 }
@@ -68,6 +72,8 @@ impl Action {
             model: None,
             max_tokens: None,
             temperature: None,
+            effort: None,
+            images: Vec::new(),
             send_to: everyone(),
         }
     }
@@ -166,6 +172,20 @@ impl Action {
         self
     }
 
+    /// Sets how hard the model reasons, in its provider's own word, such as `low` or `high`.
+    #[must_use]
+    pub fn effort(mut self, effort: impl Into<String>) -> Self {
+        self.effort = Some(effort.into());
+        self
+    }
+
+    /// Shows the model one of the run's files, whose path a template gives, as an image.
+    #[must_use]
+    pub fn image(mut self, path: impl Into<Name>) -> Self {
+        self.images.push(path.into());
+        self
+    }
+
     /// Sets the addresses of its messages. The default is `<all>`.
     #[must_use]
     pub fn send_to<'a>(mut self, addresses: impl IntoIterator<Item = &'a str>) -> Self {
@@ -177,6 +197,7 @@ impl Action {
     pub(crate) fn templates(&self) -> impl Iterator<Item = (&'static str, &str)> {
         present([("prompt", &self.prompt), ("reply", &self.reply), ("file", &self.file)])
             .chain(self.run.iter().flatten().map(|word| ("run", word.as_str())))
+            .chain(self.images.iter().map(|path| ("images", &**path)))
     }
 
     /// Its expressions, each with its key.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     answer::Schema,
-    message::{ALL, NONE, SELF, USER_REQUIREMENT},
+    message::{ALL, NONE, SELF, SUMMARY, USER_REQUIREMENT},
 };
 
 /// Suggesting a name takes a pass over all the others, so the search ends once this many mistakes are in hand.
@@ -106,10 +106,17 @@ impl<'a> Checker<'a> {
             self.problems.push(Problem::new(Severity::Error, vec![Key("approve"), Index(index)], message));
         }
         let models = team.models();
-        for model in team.rate_limits.keys().filter(|model| !models.contains(model)) {
+        for message in
+            team.fallbacks.values().flatten().filter_map(|model| self.unknown_provider(Some(model))).collect::<Vec<_>>()
+        {
+            self.problems.push(Problem::new(self.known.providers.1, vec![Key("fallbacks")], message));
+        }
+        let (limited, backed) = (team.rate_limits.keys(), team.fallbacks.keys());
+        let named = limited.map(|model| ("rate_limits", model)).chain(backed.map(|model| ("fallbacks", model)));
+        for (key, model) in named.filter(|(_, model)| !models.contains(model) && !team.lacks_model()) {
             let hint = did_you_mean(model, models.iter().map(|model| &***model));
-            let message = format!("`rate_limits` names `{model}`, which no role uses{hint}");
-            self.problems.push(Problem::new(Severity::Warning, vec![Key("rate_limits")], message));
+            let message = format!("`{key}` names `{model}`, which no role uses{hint}");
+            self.problems.push(Problem::new(Severity::Warning, vec![Key(key)], message));
         }
         let mut names = HashSet::new();
         for role in team.roles.iter().enumerate() {
@@ -172,6 +179,12 @@ impl<'a> Checker<'a> {
             [code || action.prompt.is_some(), action.reply.is_some(), command].into_iter().filter(|kind| *kind).count();
         let rules = [
             ("name", action.name.trim().is_empty(), "the name is empty"),
+            ("name", action.name == SUMMARY, "that name has a meaning of its own"),
+            (
+                "images",
+                !action.images.is_empty() && (code || action.prompt.is_none()),
+                "`images` go with a `prompt`; code uses `Ask::image`",
+            ),
             ("name", kinds == 0, "it needs one of `prompt`, `reply`, `run` and `uses`"),
             (
                 if command { "run" } else { "reply" },
@@ -264,6 +277,7 @@ impl<'a> Checker<'a> {
     fn unknown_provider(&self, model: Option<&ModelName>) -> Option<String> {
         let provider = model.map(ModelName::provider).filter(|provider| !self.known.providers.0.contains(provider))?;
         let hint = did_you_mean(provider, self.known.providers.0.iter().copied());
-        Some(format!("this program has no provider `{provider}`, only {}{hint}", self.known.providers.0.join(" and ")))
+        let hint = if hint.is_empty() { format!(", only {}", self.known.providers.0.join(", ")) } else { hint };
+        Some(format!("this program has no provider `{provider}`{hint}"))
     }
 }

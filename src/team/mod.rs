@@ -13,7 +13,10 @@ mod variables;
 mod wiring;
 mod yaml;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +26,12 @@ pub use model_name::{InvalidModelName, ModelName};
 pub use problem::did_you_mean;
 pub use problem::{Problem, Problems, Severity};
 pub use role::{React, Role};
+pub(crate) use spelling::lists;
 pub(crate) use template::Templates;
 pub(crate) use variables::{Messages, Variables};
 pub(crate) use wiring::{Route, Seat, Wiring};
 pub use yaml::TeamFile;
+pub(crate) use yaml::parse_settings;
 
 use crate::{
     budget::{Price, RateLimit, Usd, dollars},
@@ -49,6 +54,10 @@ pub struct Team {
     pub(crate) prices: BTreeMap<ModelName, Price>,
     #[serde(default)]
     pub(crate) rate_limits: BTreeMap<ModelName, RateLimit>,
+    #[serde(default)]
+    pub(crate) windows: BTreeMap<ModelName, NonZeroU32>,
+    #[serde(default, deserialize_with = "spelling::lists")]
+    pub(crate) fallbacks: BTreeMap<ModelName, Vec<ModelName>>,
     #[serde(default, deserialize_with = "spelling::names")]
     pub(crate) approve: Vec<Name>,
     #[serde(default)]
@@ -105,6 +114,20 @@ impl Team {
         self
     }
 
+    /// Says how many tokens a model's window holds.
+    #[must_use]
+    pub fn window(mut self, model: ModelName, tokens: NonZeroU32) -> Self {
+        self.windows.insert(model, tokens);
+        self
+    }
+
+    /// Adds a model to call when `model`, and the fallbacks before this one, are down or out of credit.
+    #[must_use]
+    pub fn fallback(mut self, model: ModelName, fallback: ModelName) -> Self {
+        self.fallbacks.entry(model).or_default().push(fallback);
+        self
+    }
+
     /// Has a person approve each result of the actions with this name before it is published.
     #[must_use]
     pub fn approve(mut self, action: impl Into<Name>) -> Self {
@@ -147,7 +170,14 @@ impl Team {
                 (model.is_some() || action.prompt.is_some()).then_some(model)
             },
         );
-        acting.chain(role.chooses().then(|| self.model_of(role, None)))
+        let own = acting.chain(role.chooses().then(|| self.model_of(role, None)));
+        own.flat_map(|model| {
+            [model].into_iter().chain(model.into_iter().flat_map(|model| self.fallbacks_of(model)).map(Some))
+        })
+    }
+
+    pub(crate) fn fallbacks_of(&self, model: &ModelName) -> &[ModelName] {
+        self.fallbacks.get(model).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn models(&self) -> BTreeSet<&ModelName> {
@@ -158,14 +188,6 @@ impl Team {
     #[must_use]
     pub fn lacks_model(&self) -> bool {
         self.roles.iter().flat_map(|role| self.models_of(role)).any(|model| model.is_none())
-    }
-
-    /// Copies in the built-in price of each model in use, so that a run keeps the prices that it started with.
-    pub(crate) fn fix_prices(&mut self) {
-        let listed = |model: &ModelName| if model.is_local() { Some(Price::default()) } else { Price::listed(model) };
-        let unpriced = self.models().into_iter().filter(|model| !self.prices.contains_key(*model));
-        let found: Vec<_> = unpriced.filter_map(|model| Some((model.clone(), listed(model)?))).collect();
-        self.prices.extend(found);
     }
 }
 

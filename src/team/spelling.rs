@@ -1,6 +1,6 @@
 //! The other ways in which people write a value in a team file.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -8,6 +8,7 @@ use serde::{
 };
 use serde_json::Value;
 
+use super::ModelName;
 use crate::message::Name;
 
 /// A list of names, or one name for a list of one.
@@ -47,4 +48,19 @@ pub(super) fn expression<'de, D: Deserializer<'de>>(deserializer: D) -> Result<O
         list @ Value::Array(_) => Ok(Some(minijinja::Value::from(minijinja::value::Serde(list)).to_string())),
         _ => Err(D::Error::custom("expected a list, or an expression in quotes such as \"news[0].data.tasks\"")),
     }
+}
+
+/// A map whose values are lists, each of which may be written as its one item.
+pub(crate) fn lists<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<ModelName, Vec<ModelName>>, D::Error> {
+    #[derive(Deserialize)]
+    struct List(#[serde(deserialize_with = "names")] Vec<Name>);
+
+    let models =
+        |List(names)| names.iter().map(|name| name.parse().map_err(serde::de::Error::custom)).collect::<Result<_, _>>();
+    BTreeMap::<ModelName, List>::deserialize(deserializer)?
+        .into_iter()
+        .map(|(model, list)| Ok((model, models(list)?)))
+        .collect()
 }

@@ -107,6 +107,6 @@ fn a_list_in_for_each_keeps_its_values() {
     let team = std::sync::Arc::new(TeamFile::parse("team.yaml", text.as_bytes()).unwrap().team);
     let (templates, source) = (Templates::default(), team.roles[0].actions[0].for_each.clone().unwrap());
     let (news, history, extra) = (Messages::default(), Messages::default(), serde_json::Value::Null);
-    let variables = Variables { team, seat: 0, idea: "".into(), round: 1, news, history, extra };
+    let variables = Variables { summary: None, team, seat: 0, idea: "".into(), round: 1, news, history, extra };
     assert_eq!(templates.expression(&source).unwrap()(variables), Ok(items));
 }

@@ -29,6 +29,12 @@ impl Messages {
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.head.iter().chain(self.tail()).map(|message| &**message)
     }
+
+    /// The messages that `summary` does not stand for, each with its place.
+    pub(crate) fn after(&self, summary: Option<&Message>) -> impl Iterator<Item = (usize, &Arc<Message>)> {
+        let rest = self.head.iter().chain(self.tail()).enumerate().skip(summary.and_then(Message::covers).unwrap_or(0));
+        rest.filter(|(_, message)| message.covers().is_none())
+    }
 }
 
 impl Object for Messages {
@@ -55,6 +61,8 @@ pub(crate) struct Variables {
     pub(crate) round: u32,
     pub(crate) news: Messages,
     pub(crate) history: Messages,
+    /// What a template sees in place of the oldest part of the history.
+    pub(crate) summary: Option<Arc<Message>>,
     /// An object whose fields are further variables.
     pub(crate) extra: Json,
 }
@@ -71,7 +79,13 @@ impl Object for Variables {
             "round" => self.round.into(),
             "role" => Value::from_object(RoleView(self.clone())),
             "news" => Value::from_object(self.news.clone()),
-            "history" => Value::from_object(self.history.clone()),
+            "history" => Value::from_object(self.summary.as_ref().map_or_else(
+                || self.history.clone(),
+                |summary| {
+                    let rest = self.history.after(Some(summary)).map(|(_, message)| message);
+                    Messages { head: Arc::new([summary].into_iter().chain(rest).cloned().collect()), tail: None }
+                },
+            )),
             _ => return None,
         })
     }

@@ -1,4 +1,4 @@
-//! Team files. The only module that knows the YAML parser.
+//! Team files and settings. The only module that knows the YAML parser.
 
 use std::fmt;
 
@@ -70,6 +70,12 @@ impl TeamFile {
         }
         problems
     }
+}
+
+/// Reads the user's settings, or gives `None` if they are empty. An error quotes no line, since one may hold a key.
+pub(crate) fn parse_settings<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
+    let parsed = Source { name: String::new(), text: text.into() }.parse();
+    parsed.map_err(|error| format!("line {}: {}", error.location().map_or(1, |at| at.line()), describe(&error)))
 }
 
 impl Source {

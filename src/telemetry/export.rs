@@ -14,7 +14,7 @@ use std::{
 };
 
 use opentelemetry::{Context, Key, KeyValue};
-use opentelemetry_otlp::SpanExporter;
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::{
     Resource,
     error::OTelSdkResult,
@@ -52,16 +52,31 @@ pub(super) fn endpoint() -> Option<String> {
     setting("ENDPOINT")
 }
 
-/// It must be built within the runtime that will drive it. The exporter would take a misspelt setting for its default.
-pub(super) fn exporter() -> Result<SpanExporter, String> {
-    if let Some(other) = setting("PROTOCOL").filter(|name| !["http/protobuf", "http/json", "grpc"].contains(&&**name)) {
-        return Err(format!("OTEL_EXPORTER_OTLP_PROTOCOL is `{other}`, not http/protobuf, http/json or grpc"));
-    }
+/// It must be built within the runtime that will drive it. Left to itself it would default to JSON, and take a
+/// misspelt protocol for that too.
+fn exporter() -> Result<SpanExporter, String> {
+    let protocol = match setting("PROTOCOL").as_deref() {
+        None | Some("http/protobuf") => Protocol::HttpBinary,
+        Some("http/json") => Protocol::HttpJson,
+        Some("grpc") => Protocol::Grpc,
+        Some(other) => {
+            return Err(format!("OTEL_EXPORTER_OTLP_PROTOCOL is `{other}`, not http/protobuf, http/json or grpc"));
+        }
+    };
     if !endpoint().and_then(|url| url::Url::parse(&url).ok()).is_some_and(|url| url.has_host()) {
         return Err("OTEL_EXPORTER_OTLP_ENDPOINT is not a URL such as http://localhost:4318".into());
     }
     crate::http::install_tls();
-    SpanExporter::builder().build().map_err(|error| error.to_string())
+    let exporter = match protocol {
+        Protocol::Grpc => SpanExporter::builder().with_tonic().build(),
+        protocol => SpanExporter::builder().with_http().with_protocol(protocol).build(),
+    };
+    exporter.map_err(|error| error.to_string())
+}
+
+pub(super) async fn probe() -> Result<(), String> {
+    let sent = tokio::time::timeout(LAST_PATIENCE, exporter()?.export(Vec::new())).await;
+    sent.ok().and_then(Result::ok).ok_or_else(|| "the collector at OTEL_EXPORTER_OTLP_ENDPOINT takes no spans".into())
 }
 
 fn number(name: &str, default: usize) -> usize {

@@ -65,6 +65,12 @@ impl Traces {
         Ok(Some(Self(SdkTracerProvider::builder().with_span_processor(queue).build())))
     }
 
+    /// Sends the collector an export with no spans in it, or gives `None` if no endpoint is named.
+    pub async fn probe() -> Option<Result<(), TraceError>> {
+        export::endpoint()?;
+        Some(export::probe().await.map_err(TraceError))
+    }
+
     /// The layer that a process which takes turns must add to its subscriber. Spans that an action opens are then
     /// part of the run's trace.
     #[must_use]

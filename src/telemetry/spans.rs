@@ -10,7 +10,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{SPANS, content};
 use crate::{
-    budget::Usd,
+    budget::{Bill, Usage, Usd},
     model::{Completion, ModelError, ModelRequest},
     protocol::{JobSpec, TraceParent},
     team::{Role, Team},
@@ -107,27 +107,42 @@ fn provider_name(provider: &str) -> &str {
     }
 }
 
-pub(crate) fn answered(span: &Span, completion: &Result<Completion, ModelError>, cost: Option<Usd>) {
+pub(crate) fn answered(
+    span: &Span,
+    completion: &Result<Completion, ModelError>,
+    model: Option<String>,
+    bill: Bill,
+    cost: Option<Usd>,
+) {
     if span.is_disabled() {
         return;
     }
+    model.into_iter().for_each(|model| span.set_attribute("gen_ai.response.model", model));
     cost.inspect(|cost| span.set_attribute("callboard.cost_usd", cost.as_f64()));
-    let Completion { reply, usage } = match completion {
-        Ok(completion) => completion,
-        Err(error @ ModelError::Rejected(_)) => return failed(span, error.kind(), error),
+    match bill {
+        Bill::Used(usage) => used(span, usage),
+        Bill::Unknown => span.set_attribute("callboard.cost_is_estimated", true),
+        Bill::Free => {}
+    }
+    match completion {
+        Ok(Completion { reply, .. }) => {
+            let finish = if reply.tool_calls.is_empty() { reply.finish.name() } else { "tool_call" };
+            span.set_attribute(
+                "gen_ai.response.finish_reasons",
+                opentelemetry::Value::Array(Array::String(vec![finish.into()])),
+            );
+            let said = || json!([{ "role": "assistant", "parts": [{ "type": "text", "content": reply.text }], "finish_reason": finish }]);
+            content(|| span.set_attribute("gen_ai.output.messages", said().to_string()));
+        }
+        Err(error @ ModelError::Rejected(_)) => failed(span, error.kind(), error),
         Err(error) => {
             span.set_attribute(ERROR, error.kind());
-            return span.set_status(failure(error.kind(), Some(error.to_string())));
+            span.set_status(failure(error.kind(), Some(error.to_string())));
         }
-    };
-    let finish = reply.finish.name();
-    span.set_attribute(
-        "gen_ai.response.finish_reasons",
-        opentelemetry::Value::Array(Array::String(vec![finish.into()])),
-    );
-    let said = || json!([{ "role": "assistant", "parts": [{ "type": "text", "content": reply.text }], "finish_reason": finish }]);
-    content(|| span.set_attribute("gen_ai.output.messages", said().to_string()));
-    let Some(usage) = usage else { return span.set_attribute("callboard.cost_is_estimated", true) };
+    }
+}
+
+fn used(span: &Span, usage: Usage) {
     span.set_attribute("gen_ai.usage.input_tokens", usage.input.cast_signed());
     span.set_attribute("gen_ai.usage.output_tokens", usage.output.cast_signed());
     let parts = [

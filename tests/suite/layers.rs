@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 const LAYERS: [&[&str]; 5] = [
     &["message", "budget", "answer", "team", "protocol", "event"],
     &["coordinator", "role"],
-    &["bus", "http", "journal", "model", "sandbox", "telemetry", "workspace"],
+    &["bus", "http", "journal", "model", "sandbox", "settings", "telemetry", "workspace"],
     &["action"],
     &["runtime"],
 ];

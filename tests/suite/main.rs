@@ -15,10 +15,15 @@ mod local;
 mod nats;
 mod nats_access;
 mod project;
+mod providers;
+mod recordings;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod serve;
+mod servers;
+mod settings;
 mod sketch;
 mod stopping;
 mod support;
 mod traces;
+mod window;

@@ -12,7 +12,7 @@ fn a_wrong_example_is_blamed_and_drawn_again(
     tests: &'static str,
     spelt: &str,
 ) {
-    let example = |items: &[u32], output| json!({"input": {"items": items, "label": "a b"}, "output": output});
+    let example = |items: &[u32], output| json!({"input": {"items": items, "label": "a b"}, "expected_output": output});
     let draws = Mutex::new(vec![
         [example(&[2], false), example(&[1, 2], true)],
         [example(&[2], false), example(&[2], false)],
@@ -35,7 +35,7 @@ fn a_wrong_example_is_blamed_and_drawn_again(
                 }
                 "Engineer" | "Code Repairer" => return says(&format!("```\n{code}\n```")),
                 "Tester" => json!({"faulty_files": [tests]}),
-                _ => json!({"examples": draws.lock().pop().unwrap()}),
+                _ => json!({"test_cases": draws.lock().pop().unwrap()}),
             }
             .to_string(),
         )

@@ -52,7 +52,7 @@ fn a_live_run_is_not_resumed_twice_and_a_killed_one_repeats_only_its_call_in_fli
     desk.expect(2, "resume out").says("live in another process");
     drop(run);
     resumes_to_the_same_history(&desk, 1);
-    assert!(desk.expect(0, "status out").stdout().contains("of that is unconfirmed"));
+    assert!(desk.expect(0, "status out").stdout().contains("an estimate, and unconfirmed"));
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{Failure, llama::Llama, store};
 use crate::{
     answer::{Finish, Reply},
     budget::Usage,
-    model::{Completion, ModelRequest, Shape},
+    model::{Completion, Listener, ModelError, ModelRequest, Piece, Shape},
 };
 
 /// Low, since a small model that strays does not find its way back; not zero, so that asking again can help.
@@ -54,7 +54,15 @@ impl Generator {
     }
 
     /// Gives up as soon as the reply is no longer `wanted`.
-    pub(super) fn complete(&self, request: &ModelRequest, wanted: &dyn Fn() -> bool) -> Result<Completion, Failure> {
+    pub(super) fn complete(
+        &self,
+        request: &ModelRequest,
+        listener: &Listener,
+        wanted: &dyn Fn() -> bool,
+    ) -> Result<Completion, Failure> {
+        if !request.images.is_empty() {
+            return Err(format!("{} cannot look at images", request.model).into());
+        }
         // Code is begun for the model and ended at its fence. Markdown may hold fences, so it gets a longer one.
         let (opening, closing) = match request.shape {
             Shape::Code("markdown") => ("````markdown\n".to_owned(), Some("\n````")),
@@ -64,8 +72,13 @@ impl Generator {
         let prompt = self.tokenizer.encode(self.chat(request)? + &opening, false)?;
         let (prompt, window) = (prompt.get_ids(), self.llama.config.max_position_embeddings);
         let room = window.checked_sub(prompt.len()).filter(|room| *room > 0);
-        let room = room
-            .ok_or_else(|| format!("the prompt has {} tokens, and {} takes {window}", prompt.len(), request.model))?;
+        let room = room.ok_or_else(|| {
+            ModelError::Overflow(format!(
+                "the prompt has {} tokens, and {} takes {window}",
+                prompt.len(),
+                request.model
+            ))
+        })?;
         let mut grammar = if let Shape::Json(schema) = &request.shape { Some(self.grammar(schema)) } else { None };
 
         let (mut past, mut scores) = (self.llama.no_past(), Vec::new());
@@ -73,6 +86,14 @@ impl Generator {
             scores = self.llama.forward(batch, &mut past)?;
         }
         let (mut text, mut output, mut finish) = (opening.into_bytes(), 0, Finish::Length);
+        let mut told = 0;
+        // A token may end in the middle of a character.
+        let mut tell = |text: &[u8]| {
+            if let Ok(more) = str::from_utf8(&text[told..]) {
+                listener.hear(Piece::Text(more));
+                told = text.len();
+            }
+        };
         while output < room.min(request.max_tokens as usize) && wanted() {
             if let Some(grammar) = &mut grammar {
                 grammar.compute_mask_or_eos()?.iter_unset_entries(|token| {
@@ -90,11 +111,13 @@ impl Generator {
                 finish = Finish::Stop;
                 break;
             }
+            tell(&text);
             grammar.as_mut().map(|grammar| grammar.consume_token(token)).transpose()?;
             scores = self.llama.forward(&[token], &mut past)?;
         }
+        tell(&text);
         let usage = Usage { input: prompt.len() as u64, output: output as u64, ..Usage::default() };
-        Ok(Completion { reply: Reply { text: String::from_utf8_lossy(&text).into(), finish }, usage: Some(usage) })
+        Ok(Completion { reply: Reply { finish, ..Reply::whole(String::from_utf8_lossy(&text)) }, usage: Some(usage) })
     }
 
     fn chat(&self, request: &ModelRequest) -> Result<String, Failure> {

@@ -11,7 +11,7 @@ use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::{Mutex, oneshot};
 
 use self::generate::Generator;
-use super::{Completion, ModelError, ModelRequest, Provider};
+use super::{Completion, Listener, ModelError, ModelRequest, Provider};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Reporter = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
@@ -87,12 +87,23 @@ impl Provider for Local {
         async move { self.load(&mut *self.loaded.lock().await, model).await.map(drop) }.boxed()
     }
 
-    fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<Completion, ModelError>> {
+    fn is_free(&self, _: &str) -> bool {
+        true
+    }
+
+    fn complete<'a>(
+        &'a self,
+        request: &'a ModelRequest,
+        listener: &'a Listener,
+    ) -> BoxFuture<'a, Result<Completion, ModelError>> {
         async move {
             let mut loaded = self.loaded.lock().await;
             let (generator, request) = (self.load(&mut loaded, request.model.model()).await?, request.clone());
-            let completion = on_own_thread(move |wanted| generator.complete(&request, wanted)).await;
-            completion.map_err(|error| ModelError::Rejected(error.to_string()))
+            let listener = listener.clone();
+            let completion = on_own_thread(move |wanted| generator.complete(&request, &listener, wanted)).await;
+            completion.map_err(|error| {
+                error.downcast().map_or_else(|error| ModelError::Rejected(error.to_string()), |error| *error)
+            })
         }
         .boxed()
     }

@@ -27,7 +27,7 @@ pub(crate) struct Span {
 pub(crate) struct Collector(Arc<Mutex<Vec<Span>>>);
 
 impl Collector {
-    /// Has the desk's commands export here. Each protocol is understood only where it belongs.
+    /// Has the desk's commands export here. `http/protobuf` is left to be the default.
     pub(crate) fn start(desk: &mut Desk, protocol: &'static str) -> Self {
         let collector = Self::default();
         let inbox = collector.clone();
@@ -49,8 +49,8 @@ impl Collector {
         };
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
-        desk.variables
-            .extend([("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint), ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol.into())]);
+        desk.variables.push(("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint));
+        desk.variables.extend((protocol != "http/protobuf").then(|| ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol.into())));
         // The most that collectors take by default.
         let routes = Router::new().route(path, post(receive)).layer(DefaultBodyLimit::max(4 << 20));
         RUNTIME.spawn(axum::serve(listener, routes).into_future());

@@ -14,6 +14,8 @@ pub(crate) struct Call {
     pub(crate) key: String,
     pub(crate) prompt: String,
     pub(crate) body: Value,
+    /// The request line, and then the headers.
+    pub(crate) head: Vec<String>,
 }
 
 /// A status, further header lines, and a body. Status 0 closes the connection without a word.
@@ -37,6 +39,15 @@ pub(crate) struct Endpoint {
 pub(crate) fn says(text: &str) -> Answer {
     let choice = json!({"message": {"content": text}, "finish_reason": "stop"});
     (200, String::new(), json!({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}))
+}
+
+/// A stream that ends in this falls silent there, with its connection open.
+pub(crate) const STALL: &str = "<stall>";
+
+/// Server-sent events, and then `end` as it is.
+pub(crate) fn streams(events: &[Value], end: &str) -> Answer {
+    let events: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+    (200, "content-type: text/event-stream\r\n".into(), (events + end).into())
 }
 
 pub(crate) fn refuses(status: u16, error: Value) -> Answer {
@@ -68,11 +79,13 @@ impl Endpoint {
         let head: Vec<String> =
             reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
-        let mut body = vec![0; header("content-length: ")?.parse().ok()?];
+        let mut body = vec![0; head.first().and(header("content-length: ").unwrap_or("0").parse().ok())?];
         reader.read_exact(&mut body).ok()?;
-        let body: Value = serde_json::from_slice(&body).ok()?;
-        let prompt = body["messages"].as_array()?.last()?["content"].as_str()?.to_owned();
-        let call = Call { key: header("authorization: Bearer ").unwrap_or_default().into(), prompt, body };
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let last = body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str());
+        let prompt = last.map_or_else(|| body.to_string(), Into::into);
+        let call =
+            Call { key: header("authorization: Bearer ").unwrap_or_default().into(), prompt, body, head: head.clone() };
         let number = {
             let mut ledger = self.shared.0.lock();
             ledger.calls.push(call.clone());
@@ -83,11 +96,11 @@ impl Endpoint {
             number
         };
         let (status, headers, body) = Some(script(&call, number)).filter(|answer| answer.0 != 0)?;
-        let body = body.to_string();
+        let body =
+            body.as_str().filter(|_| headers.contains("event-stream")).map_or_else(|| body.to_string(), Into::into);
+        let (body, length) = (body.trim_end_matches(STALL), body.len());
         stream
-            .write_all(
-                format!("HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).as_bytes(),
-            )
+            .write_all(format!("HTTP/1.1 {status} -\r\n{headers}content-length: {length}\r\n\r\n{body}").as_bytes())
             .ok()
     }
 
