@@ -60,7 +60,7 @@ services:
         BASE_IMAGE: ${BASE_IMAGE:-debian:bookworm-slim}
     depends_on:
       nats: {condition: service_healthy}
-    command: serve --nats nats --monitor 0.0.0.0:7701 --listen 0.0.0.0:7700
+    command: serve --nats nats --wait-for-nats --monitor 0.0.0.0:7701 --listen 0.0.0.0:7700
     environment:
       <<: *environment
       # Without one: docker compose exec serve cat token
@@ -70,13 +70,13 @@ services:
 
   worker:
     <<: *callboard
-    command: worker --nats nats --monitor 0.0.0.0:7701 --except Engineer
+    command: worker --nats nats --wait-for-nats --monitor 0.0.0.0:7701 --except Engineer
     depends_on:
       serve: {condition: service_started}
 
   engineer:
     <<: *callboard
-    command: worker --nats nats --monitor 0.0.0.0:7701 --role Engineer --concurrency ${ENGINEER_CONCURRENCY:-4}
+    command: worker --nats nats --wait-for-nats --monitor 0.0.0.0:7701 --role Engineer --concurrency ${ENGINEER_CONCURRENCY:-4}
     depends_on:
       serve: {condition: service_started}
 

@@ -243,6 +243,9 @@ pub(super) struct Service {
     /// Answer /healthz, /readyz and /metrics here, to anyone
     #[arg(long, value_name = "ADDRESS:PORT")]
     pub(super) monitor: Option<SocketAddr>,
+    /// Keep trying while NATS cannot be reached at the start, instead of exiting
+    #[arg(long, requires = "nats", help_heading = "NATS")]
+    pub(super) wait_for_nats: bool,
     /// How logs are written to standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub(super) log_format: LogFormat,

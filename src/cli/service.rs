@@ -2,7 +2,7 @@
 
 use std::{io::IsTerminal, net::SocketAddr, time::Duration};
 
-use callboard::{Error, ModelName};
+use callboard::{ConnectError, Error, Host, ModelName, Runtime};
 
 use super::{
     Exit, Failure,
@@ -12,11 +12,14 @@ use super::{
 };
 use crate::server::{self, Keeper, Monitor, Token};
 
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 const TIDY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn work(roles: &[String], except: &[String], service: &Service) -> Result<Exit, Failure> {
-    let (signals, monitor) = (Signals::listen()?, service.monitor().await?);
-    let runtime = service.bus.runtime(service.machine.host()?, None).await?;
+    let (mut signals, monitor) = (Signals::listen()?, service.monitor().await?);
+    let Some(runtime) = service.runtime(service.machine.host()?, None, &mut signals).await? else {
+        return Ok(Exit::Done);
+    };
     let worker = runtime.worker_except(roles.iter().map(String::as_str), except.iter().map(String::as_str)).await?;
     monitor.ready(runtime);
     let but = if except.is_empty() { String::new() } else { format!(" but {}", except.join(", ")) };
@@ -31,7 +34,7 @@ pub(super) async fn serve(
     replicas: Replicas,
     service: &Service,
 ) -> Result<Exit, Failure> {
-    let (signals, host) = (Signals::listen()?, service.machine.host()?);
+    let (mut signals, host) = (Signals::listen()?, service.machine.host()?);
     let (listener, monitor) = (server::bind(listen).await?, service.monitor().await?);
     let token = match setup::secret("CALLBOARD_TOKEN")? {
         Some(token) => Token::given(token)?,
@@ -47,7 +50,7 @@ pub(super) async fn serve(
     };
     let model = model.or(host.named_model()?).or(host.default_model());
     callboard::telemetry::Metrics::enable();
-    let runtime = service.bus.runtime(host, replicas.replicas).await?;
+    let Some(runtime) = service.runtime(host, replicas.replicas, &mut signals).await? else { return Ok(Exit::Done) };
     let keeper = Keeper::start(runtime.clone(), model);
     monitor.ready(runtime);
     tracing::info!("ready at http://{}", listener.local_addr()?);
@@ -65,6 +68,21 @@ impl Service {
             server::spawn(listener, monitor.routes());
         }
         Ok(monitor)
+    }
+
+    /// `None` if a signal comes first.
+    async fn runtime(&self, host: Host, replicas: Option<u8>, signals: &mut Signals) -> Result<Option<Runtime>, Error> {
+        loop {
+            match self.bus.runtime(host.clone(), replicas).await {
+                Err(Error::Nats(error @ ConnectError::Unreachable(..))) if self.wait_for_nats => {
+                    tracing::warn!("{error}")
+                }
+                runtime => return runtime.map(Some),
+            }
+            if tokio::time::timeout(RETRY_DELAY, signals.next()).await.is_ok() {
+                return Ok(None);
+            }
+        }
     }
 
     /// Waits for a signal, and gives the time that is left after it.

@@ -45,7 +45,7 @@ fn calls_a_tool(provider: &str) -> Answer {
         _ => {
             let call = json!({"id": "t1", "function": {"name": "add", "arguments": arguments.to_string()}});
             whole(
-                json!({"choices": [{"message": {"reasoning_content": "hm", "tool_calls": [call]}, "finish_reason": "tool_calls"}]}),
+                json!({"choices": [{"message": {if provider == "deepseek" { "reasoning_content" } else { "reasoning" }: "hm", "tool_calls": [call]}, "finish_reason": "tool_calls"}]}),
             )
         }
     }

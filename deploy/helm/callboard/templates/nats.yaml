@@ -79,7 +79,7 @@ spec:
             # The server reads a variable as configuration, where a password that begins with a digit is a number.
             - {name: QUOTED_PASSWORD, value: '"$(NATS_PASSWORD)"'}
             - name: ROUTES
-              value: '[{{ range until 3 }}"nats://peer:$(NATS_PASSWORD)@{{ $name }}-{{ . }}.{{ $name }}-peers:6222" {{ end }}]'
+              value: '[{{ range until 3 }}"nats://peer:$(NATS_PASSWORD)@{{ $name }}-{{ . }}.{{ $name }}-peers:6222"{{ if lt . 2 }}, {{ end }}{{ end }}]'
           startupProbe:
             httpGet: {path: /healthz, port: 8222}
             periodSeconds: 3
