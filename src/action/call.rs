@@ -53,7 +53,7 @@ fn addressed(request: &ModelRequest, model: &ModelName, team: &Team, is_capped: 
 /// The step is the same whichever model answers it.
 pub(super) async fn call(context: &Context, key: StepKey, request: &ModelRequest) -> Result<Arc<Reply>, ActionError> {
     let team = &context.work.stage.charter.team;
-    let is_capped = context.action().is_some_and(|action| action.max_tokens.is_some());
+    let is_capped = context.action().and_then(|action| action.max_tokens).is_some_and(|own| own.get() == request.max_tokens);
     let (mut model, mut fallbacks) = (&request.model, team.fallbacks_of(&request.model).iter());
     loop {
         let (request, fallback) = (addressed(request, model, team, is_capped), fallbacks.next());
@@ -93,7 +93,8 @@ async fn insist(
     request: Arc<ModelRequest>,
     has_fallback: bool,
 ) -> Result<Result<Arc<Reply>, ModelError>, ActionError> {
-    let (work, call) = (&context.work, Call { model: request.model.clone(), bound: request.bound() });
+    let (work, mut call) = (&context.work, Call { model: request.model.clone(), bound: request.bound() });
+call.bound.output += work.stage.toolkit.provider(&request.model).map_or(0, |provider| provider.uncapped_tokens());
     let (mut refused, mut lost) = (0, 0);
     loop {
         let attempt = Try {

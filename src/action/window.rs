@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{ActionError, Ask, Context, error::Trouble};
-use crate::message::{Message, NONE, SUMMARY};
+use crate::{message::{Message, NONE, SUMMARY}, model::Shape};
 
-/// The bounds of a summary's length, in tokens.
-const LENGTH: (usize, usize) = (96, 2_048);
+/// The bounds of the length that a summary is asked to have, in words.
+const LENGTH: (usize, usize) = (50, 1_000);
 /// No model's window is too small for this many bytes.
 const LEAST_PART: usize = 512;
 
@@ -55,22 +55,23 @@ impl Context {
         }
         self.notice(&format!("its history outgrew the model's window, so the oldest {count} messages are summarised"));
         let window = self.model().and_then(|model| self.work.stage.charter.team.windows.get(model));
-        let mut part = window.map_or(transcript.len(), |window| window.get() as usize * 3 / 2).max(LEAST_PART);
+        let mut part = window.map_or(transcript.len(), |window| window.get() as usize).max(LEAST_PART);
         let (mut notes, mut unread) =
             (before.map(|summary| summary.content.to_string()).unwrap_or_default(), &*transcript);
         while !unread.is_empty() {
-            let ((now, later), tokens) =
-                (unread.split_at(unread.floor_char_boundary(part)), (part / 12).clamp(LENGTH.0, LENGTH.1));
+            let ((now, later), words) =
+                (unread.split_at(unread.floor_char_boundary(part)), (part / 24).clamp(LENGTH.0, LENGTH.1));
             let prompt = self.render(
                 include_str!("summarise.jinja"),
-                &json!({ "before": notes, "transcript": now, "words": tokens / 2 }),
+                &json!({ "before": notes, "transcript": now, "words": words }),
             )?;
-            match Ask::aside(self, prompt).max_tokens(tokens as u32).text().await {
+            // One that is empty or cut off would lose what it replaces.
+match Ask::aside(self, prompt).until(Shape::Text, "", |reply| reply.complete_text().map(String::from)).await {
                 Ok(text) => (notes, unread) = (text, later),
                 Err(ActionError(Trouble::Overflow(..))) if now.len() > LEAST_PART => {
                     part = (now.len() / 2).max(LEAST_PART);
                 }
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.within("summarising its history")),
             }
         }
         self.work.scratch.lock().summary = Some(Arc::new(Message {

@@ -138,7 +138,7 @@ impl Reply {
         choice::find(self.complete_text()?, names)
     }
 
-    fn complete_text(&self) -> Result<&str, Unfit> {
+    pub(crate) fn complete_text(&self) -> Result<&str, Unfit> {
         match self.text()? {
             _ if self.finish == Finish::Length => Err(Unfit::TokenLimit),
             text if text.trim().is_empty() => Err(Unfit::Empty),

@@ -17,25 +17,25 @@ pub(super) async fn examine(model: Option<ModelName>, bus: &Bus) -> Result<Exit,
     let choices = [(model, "--model"), (host.named_model()?, "CALLBOARD_MODEL"), (host.default_model(), "the default")];
     let model = choices.into_iter().find_map(|(model, source)| Some((model?, source)));
     let rows = model.iter().map(|(model, source)| ["model".into(), model.to_string(), (*source).into()]);
-    let rows: Vec<[String; 3]> = rows.chain(variables(host.settings())).collect();
+    let fallbacks = model.iter().flat_map(|(model, _)| host.fallbacks(model));
+let rows = rows.chain(fallbacks.clone().map(|model| ["fallback".into(), model.to_string(), "your file".into()]));
+let rows: Vec<[String; 3]> = rows.chain(variables(host.settings())).collect();
     let file = Settings::user_file();
     let absent = if file.is_file() { "" } else { ", which is not there" };
     let heading = screen::inert(&format!("Your file is {}{absent}.", file.display())).into_owned();
     screen::print(format!("{heading}\n\n{}\n\n", report::table(&rows).join("\n")).as_bytes())?;
 
-    let model = model.map(|(model, _)| model);
+    let models: Vec<&ModelName> = model.iter().map(|(model, _)| model).chain(fallbacks).collect();
     let is_wanted =
-        |name: &str| host.settings().has_set_up(name) || model.as_ref().is_some_and(|model| model.provider() == name);
+        |name: &str| host.settings().has_set_up(name) || models.iter().any(|model| model.provider() == name);
     let services = host.settings().services().filter(|(name, _)| is_wanted(name));
     let providers =
-        futures::future::join_all(services.map(|(name, service)| provider(&host, name, service, model.as_ref())));
+        futures::future::join_all(services.map(|(name, service)| provider(&host, name, service, &models)));
     let (mut findings, nats, collector) = tokio::join!(providers, nats(&host, bus), Traces::probe());
     let is_known =
         |model: &&ModelName| model.is_local() || host.settings().services().any(|(name, _)| *name == model.provider());
     findings.extend(
-        model
-            .iter()
-            .filter(|model| !is_known(model))
+        models.iter().copied().filter(|model| !is_known(model))
             .map(|model| (model.provider().into(), Err("there is no such provider".into()))),
     );
     findings.extend(nats);
@@ -91,9 +91,9 @@ fn without_secrets(value: String) -> String {
     format!("{}••••@{place}", login.find("://").map_or("", |end| &login[..end + 3]))
 }
 
-async fn provider(host: &Host, name: &str, service: &Service, model: Option<&ModelName>) -> Finding {
+async fn provider(host: &Host, name: &str, service: &Service, models: &[&ModelName]) -> Finding {
     let found = host.settings().provider(service).models().await.map_err(|error| error.to_string()).map(|listed| {
-        let own = model.filter(|model| model.provider() == name).map(ModelName::model);
+        let own = models.iter().find(|model| model.provider() == name).map(|model| model.model());
         // A list may leave out aliases and deployments, so a name that is missing is only a doubt.
         let missing =
             own.filter(|own| !listed.iter().any(|name| name.trim_end_matches(":latest") == *own || name == own));

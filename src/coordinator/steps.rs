@@ -183,6 +183,9 @@ impl Coordinator {
                 tokens.inspect(|tokens| pacer.correct(model.as_name(), &ticket, *tokens));
                 retry_after.inspect(|wait| pacer.hold(model.as_name(), self.now.saturating_add(*wait)));
                 self.emit(Event::Spent(self.state.ledger.total));
+                if charge.usd > reserved.usd {
+                    self.notify(format!("{model} billed {} for a call whose worst case was {}", charge.usd, reserved.usd));
+                }
                 let (seat, took) = (work.seat, self.now.saturating_sub(at));
                 self.note(|_| Note::Called { seat, model, took, usage, cost: charge.usd });
             }

@@ -113,6 +113,11 @@ pub trait Provider: Send + Sync {
         false
     }
 
+    /// How many tokens a call is to reserve beyond its `max_tokens`, where that does not bound all that is billed.
+    fn uncapped_tokens(&self) -> u64 {
+        0
+    }
+
     /// The host that its calls go to, for traces.
     fn server(&self) -> Option<String> {
         None

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use super::{Error, Host};
 use crate::{
-    budget::{Price, PriceList},
+    budget::{Price, PriceList, Usd},
     team::{InvalidModelName, ModelName, Team},
 };
 
@@ -57,6 +57,12 @@ impl Host {
             .or_else(|| NonZeroU32::new(PriceList::built_in().find(model)?.0?))
     }
 
+    /// A model's fallbacks where a team gives none.
+    #[must_use]
+    pub fn fallbacks(&self, model: &ModelName) -> &[ModelName] {
+        self.settings.file.fallbacks.get(model).map_or(&[], Vec::as_slice)
+    }
+
     /// The models that have a price or a window, the user's or built in.
     #[must_use]
     pub fn known_models(&self) -> std::collections::BTreeSet<ModelName> {
@@ -78,10 +84,17 @@ impl Host {
             }
         }
         for model in models(team) {
-            let price = team.prices.remove(&model).or_else(|| self.price(&model));
+            let price = team.prices.remove(&model).or_else(|| self.price(&model)).map(|price| completed(price, &model));
             let window = team.windows.remove(&model).or_else(|| self.window(&model));
             team.prices.extend(price.map(|price| (model.clone(), price)));
             team.windows.extend(window.map(|window| (model, window)));
         }
     }
+}
+
+/// A price that is overridden keeps the model's longest answer, and Anthropic's surcharge for writing to its cache.
+fn completed(price: Price, model: &ModelName) -> Price {
+    let listed = PriceList::built_in().find(model).and_then(|(_, listed)| listed.max_tokens);
+    let surcharged = || Usd::try_from(price.input.as_f64() * 1.25).ok().filter(|_| model.provider() == "anthropic");
+    Price { max_tokens: price.max_tokens.or(listed), cache_write: price.cache_write.or_else(surcharged), ..price }
 }

@@ -146,7 +146,7 @@ fn last_piece() -> Value {
 fn a_stream_that_stalls_is_cut_or_fails_is_charged_in_full_and_tried_again() {
     let mut desk = Desk::new(SOLO, |_, number| match number {
         0 => streams(&[piece("never")], STALL),
-        1 => streams(&[piece("never")], "data: {\"choi"),
+        1 => streams(&[piece("never")], "data: [DONE]\n\n"),
         2 => streams(&[piece("never"), json!({"error": {"code": 503, "message": "overloaded"}})], ""),
         _ => streams(&[piece("do"), piece("ne"), last_piece()], &format!("data: [DONE]\n\n{STALL}")),
     });
@@ -160,7 +160,7 @@ fn a_stream_that_stalls_is_cut_or_fails_is_charged_in_full_and_tried_again() {
 
 #[test]
 fn a_reply_without_usage_is_used_and_its_cost_is_marked_as_an_estimate() {
-    let desk = Desk::new(SOLO, |_, _| streams(&[piece("done")], "data: [DONE]"));
+    let desk = Desk::new(SOLO, |_, _| streams(&[json!({"choices": [{"delta": {"content": "done"}, "finish_reason": "stop"}]})], "data: [DONE]"));
     let end = desk.expect(0, RUN).says("is an estimate").event("finished");
     assert!(end["cost_usd"].as_f64().unwrap() > 0.002 && end["cost_usd"] == end["unconfirmed_usd"], "{end}");
 }
@@ -219,4 +219,12 @@ fn an_action_shows_the_model_one_of_the_runs_files() {
         desk.endpoint.calls()[0].body["messages"][1]["content"][0]["image_url"]["url"],
         "data:image/png;base64,iVBORw0K"
     );
+}
+
+#[test]
+fn reasoning_that_no_cap_bounds_is_reserved_for() {
+    let mut desk = Desk::new(&SOLO.replace("openai/", "xai/"), |_, _| says("done"));
+    desk.variables.extend([("XAI_API_KEY", "key".into()), ("XAI_BASE_URL", desk.endpoint.url.clone())]);
+    desk.expect(3, &format!("{RUN} --budget 0.1"));
+    desk.expect(0, "resume out --budget 0.2");
 }

@@ -58,7 +58,7 @@ fn refuses_a_prompt_beyond_its_window(desk: &Desk, model: &str) {
 #[ignore = "slow; needs Ollama"]
 fn slow_ollama_through_its_own_api_and_anthropics() {
     let mut desk = Desk::new("", digest);
-    let (url, _server) = start(&desk, "/api/tags", |port| {
+    let (url, server) = start(&desk, "/api/tags", |port| {
         let mut command = Command::new("ollama");
         command.arg("serve").env("OLLAMA_HOST", format!("127.0.0.1:{port}")).env("OLLAMA_NO_CLOUD", "1");
         command
@@ -73,6 +73,9 @@ fn slow_ollama_through_its_own_api_and_anthropics() {
     act(&desk, 2, "ollama/absent", "prompt: hello").says("check the model's name");
     streams_text_holds_to_a_schema_and_cuts_nothing_silently(&desk, "anthropic/small", false);
     assert!(desk.expect(0, "doctor --model ollama/small").stdout().contains("ok     ollama: it lists 1 model\n"));
+// Killing it would leave its runner behind.
+server.signal("TERM");
+server.exits(0);
 }
 
 #[test]

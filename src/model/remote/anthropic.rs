@@ -43,7 +43,7 @@ impl Wire for Messages {
         if let Some(schema) = manner.schema(request).and_then(|schema| Dialect::Anthropic.reduce(schema)) {
             body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
         }
-        if let Some(effort) = &request.effort {
+        if let Some(effort) = &manner.effort {
             body["output_config"]["effort"] = effort.as_str().into();
         }
         body
@@ -65,7 +65,7 @@ impl Wire for Messages {
             "content_block_start" => begin(&event["content_block"], true, draft),
             "content_block_delta" => extend(&event["delta"], draft),
             "message_delta" => conclude(&event["delta"]["stop_reason"], &event["usage"], draft),
-            "message_stop" => draft.end(),
+            "message_stop" => draft.end(false),
             _ => {}
         }
     }

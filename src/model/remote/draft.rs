@@ -82,10 +82,10 @@ impl<'a> Draft<'a> {
         self.listener.hear(Piece::Text(""));
     }
 
-    /// The answer is over, whether or not the provider said why.
-    pub(super) fn end(&mut self) {
+    /// Notes that the last event has come. A stream that gave no reason for stopping, and no usage, was cut.
+    pub(super) fn end(&mut self, is_whole: bool) {
         self.has_ended = true;
-        if self.is_understood {
+        if self.is_understood && (is_whole || self.usage.is_some()) {
             self.finish.get_or_insert(Ok(Finish::Stop));
         }
     }
@@ -99,7 +99,7 @@ impl<'a> Draft<'a> {
             Some(finish) => {
                 finish.map_err(|word| format!("the provider broke it off ({})", crate::message::excerpt(&word, 60)))
             }
-            None if self.has_ended => return Err("it is not in this API's form".into()),
+            None if self.has_ended && !self.is_understood => return Err("it is not in this API's form".into()),
             None => return Err(trouble.into()),
         };
         let finish = finish.inspect_err(|_| self.usage.into_iter().for_each(|usage| self.listener.bill(usage)))?;
@@ -111,14 +111,16 @@ impl<'a> Draft<'a> {
                 .filter(|value: &Value| value.is_object() && !nests_beyond(value, MAX_DEPTH));
             ToolCall { id, name, arguments }
         };
-        let mut reply = Reply { finish, reasoning: self.reasoning, ..Reply::whole(self.text) };
+        // A provider that counts no output where there is some is not counting.
+let usage = self.usage.filter(|usage| usage.output > 0 || (self.text.is_empty() && self.calls.is_empty()));
+let mut reply = Reply { finish, reasoning: self.reasoning, ..Reply::whole(self.text) };
         reply.tool_calls = self.calls.into_iter().map(call).collect();
         let echo = json!({ self.request.model.provider(): self.echo });
         if !reply.tool_calls.is_empty() && !nests_beyond(&echo, MAX_DEPTH) {
             reply.echo = echo;
-            reply.sealed_tokens = self.usage.map_or(self.request.max_tokens.into(), |usage| usage.reasoning);
+            reply.sealed_tokens = usage.map_or(self.request.max_tokens.into(), |usage| usage.reasoning);
         }
-        Ok(Completion { reply, usage: self.usage })
+        Ok(Completion { reply, usage })
     }
 }
 

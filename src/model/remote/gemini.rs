@@ -36,8 +36,7 @@ impl Wire for Generate {
         set(
             &mut settings,
             "thinkingConfig",
-            request
-                .effort
+            manner.effort
                 .as_ref()
                 .map(|level| json!({ "thinkingLevel": level.to_uppercase(), "includeThoughts": true })),
         );

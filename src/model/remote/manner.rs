@@ -20,6 +20,7 @@ pub(super) struct Manner {
     pub(super) max_completion_tokens: bool,
     pub(super) schemas: Schemas,
     pub(super) temperature: Option<f64>,
+    pub(super) effort: Option<String>,
 }
 
 impl Manner {
@@ -38,7 +39,9 @@ impl Manner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Part {
     StreamUsage,
-    MaxTokens,
+    /// The name of the cap that the service is thought to want.
+    CapName,
+    Effort,
     Temperature,
     Tools,
     Schema(Digest),
@@ -65,8 +68,8 @@ impl Objections {
         Manner {
             stream: service.stream,
             stream_usage: service.stream && !self.has(model, || Part::StreamUsage),
-            max_completion_tokens: (service.max_completion_tokens && is_official)
-                || self.has(model, || Part::MaxTokens),
+            max_completion_tokens: (service.max_completion_tokens && is_official) != self.has(model, || Part::CapName),
+effort: request.effort.clone().filter(|_| !self.has(model, || Part::Effort)),
             schemas: if is_held { service.schemas } else { Schemas::None },
             temperature: request.temperature.filter(|_| !self.has(model, || Part::Temperature)),
         }
@@ -74,10 +77,13 @@ impl Objections {
 
     /// Takes a refusal of a request that was put in this manner. True if the next one will differ.
     pub(super) fn learn(&self, request: &ModelRequest, manner: &Manner, refusal: &str) -> bool {
-        let refusal = refusal.to_lowercase();
-        let suspects: [(bool, &[&str], Part); 5] = [
+        let refusal = refusal.to_lowercase().replace("information", "");
+        // A complaint about the number itself names the cap too.
+let is_about_the_name = !manner.max_completion_tokens || ["support", "unrecognized", "unknown", "permitted"].iter().any(|word| refusal.contains(word));
+let suspects: [(bool, &[&str], Part); 6] = [
             (manner.stream_usage, &["stream_options"], Part::StreamUsage),
-            (!manner.max_completion_tokens, &["max_completion_tokens"], Part::MaxTokens),
+            (is_about_the_name && !self.has(request.model.model(), || Part::CapName), &["max_completion_tokens"], Part::CapName),
+            (manner.effort.is_some(), &["effort", "thinking"], Part::Effort),
             (manner.temperature.is_some(), &["temperature"], Part::Temperature),
             (
                 !request.tools.is_empty(),

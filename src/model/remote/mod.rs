@@ -27,6 +27,9 @@ use self::{
 };
 use super::{Completion, Listener, ModelError, ModelRequest, Provider};
 
+/// What is reserved for reasoning that nothing caps.
+const LONGEST_REASONING: u64 = 65_536;
+
 /// One wire format.
 trait Wire: Sync {
     /// The header for a key, and what stands before the key in it.
@@ -142,6 +145,10 @@ impl Provider for Remote {
 
     fn takes_tools(&self, model: &str) -> bool {
         self.service.tools && self.objections.takes_tools(model)
+    }
+
+    fn uncapped_tokens(&self) -> u64 {
+        if self.service.uncapped_reasoning { LONGEST_REASONING } else { 0 }
     }
 
     fn server(&self) -> Option<String> {

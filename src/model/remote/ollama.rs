@@ -53,7 +53,7 @@ impl Wire for Chat {
         set(
             &mut body,
             "think",
-            request.effort.as_deref().map(|level| if level == "none" { false.into() } else { Value::from(level) }),
+            manner.effort.as_deref().map(|level| if level == "none" { false.into() } else { Value::from(level) }),
         );
         set(&mut body, "tools", openai::tools(&request.tools));
         set(&mut body, "format", manner.schema(request).cloned());
@@ -72,7 +72,7 @@ impl Wire for Chat {
             draft.finish = Some(Ok(if chunk["done_reason"] == "length" { Finish::Length } else { Finish::Stop }));
             let input = chunk["prompt_eval_count"].as_u64();
             draft.usage = input.map(|input| Usage { input, output: count(&chunk["eval_count"]), ..Usage::default() });
-            draft.end();
+            draft.end(false);
         }
     }
 }

@@ -27,7 +27,7 @@ impl Wire for Chat {
         set(&mut body, "stream", manner.stream.then_some(true));
         set(&mut body, "stream_options", manner.stream_usage.then(|| json!({ "include_usage": true })));
         set(&mut body, "temperature", manner.temperature);
-        set(&mut body, "reasoning_effort", request.effort.clone());
+        set(&mut body, "reasoning_effort", manner.effort.clone());
         set(&mut body, "tools", tools(&request.tools));
         let schema = manner.schema(request).filter(|schema| schema["type"] == "object");
         set(&mut body, "response_format", schema.map(|schema| response_format(schema, manner.schemas)));
@@ -36,10 +36,18 @@ impl Wire for Chat {
 
     fn read(&self, chunk: &Value, draft: &mut Draft<'_>) {
         let choice = &chunk["choices"][0];
-        // Some services put it beside the choice, or under a name of their own.
-        draft.usage =
-            [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]].into_iter().find_map(usage).or(draft.usage);
+        read_choice(chunk, choice, draft);
+        // Counts that come while the model is still writing are not the last. Some services put them beside the
+        // choice, or under a name of their own.
+        if draft.finish.is_some() || choice.get("delta").is_none() || !chunk["error"].is_null() {
+            draft.usage = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]].into_iter().find_map(usage).or(draft.usage);
+        }
+    }
+}
+
+fn read_choice(chunk: &Value, choice: &Value, draft: &mut Draft<'_>) {
         let Some(said) = choice.get("delta").or(choice.get("message")) else { return };
+        draft.usage = draft.usage.filter(|_| draft.finish.is_some());
         draft.understand(&chunk["model"]);
         read_reasoning(said, draft);
         draft.write(&said["content"]);
@@ -61,7 +69,6 @@ impl Wire for Chat {
             _ => Ok(Finish::Stop),
         };
         draft.finish = Some(finish);
-    }
 }
 
 fn messages(request: &ModelRequest) -> Vec<Value> {

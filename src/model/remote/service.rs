@@ -73,6 +73,9 @@ pub struct Service {
     /// Whether it wants the newer name for `max_tokens`.
     #[serde(default)]
     pub max_completion_tokens: bool,
+    /// Whether its token cap leaves reasoning out, so that a call must reserve for that besides.
+    #[serde(default)]
+    pub uncapped_reasoning: bool,
     /// What its errors hold when the account is out of credit.
     #[serde(default = "insufficient_quota")]
     pub out_of_credit: Vec<String>,

@@ -44,24 +44,26 @@ impl Remote {
         let (is_whole, mut chunks) = chunks(response, &size);
         let trouble = loop {
             let patience = if draft.has_ended { LINGER } else { self.timeouts.1 };
-            let chunk = match tokio::time::timeout(patience, chunks.next()).await {
+            let before = size.load(Ordering::Relaxed);
+let chunk = match tokio::time::timeout(patience, chunks.next()).await {
                 Ok(Some(Ok(chunk))) => chunk,
                 Ok(Some(Err(error))) => break error.to_string(),
                 Ok(None) => break "it ended too soon".into(),
-                Err(_) => break format!("it stalled for {} s", patience.as_secs_f64()),
+                // Comments that keep a stream alive are no events, and no silence either.
+Err(_) if !draft.has_ended && size.load(Ordering::Relaxed) > before => continue,
+Err(_) => break format!("it stalled for {} s", patience.as_secs_f64()),
             };
             if chunk.trim_ascii() == b"[DONE]" {
-                draft.end();
-                continue;
+                draft.end(false);
+continue;
             }
             // An event that cannot be read may have held some of the answer.
             let Ok(chunk) = serde_json::from_slice::<Value>(&chunk) else { break "it is not JSON".into() };
             wire.read(&chunk, &mut draft);
-            if !chunk["error"].is_null() {
+            if !chunk["error"].is_null() || chunk["object"] == "error" {
                 draft.usage.inspect(|usage| listener.bill(*usage));
                 return Err(self.refusal(endpoint, 200, None).sort(&chunk));
-            } else if is_whole {
-                draft.end();
+            } else if is_whole { draft.end(true);
             }
         };
         draft
