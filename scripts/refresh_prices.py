@@ -48,11 +48,13 @@ def price(row: Row) -> Row | None:
         starts = (re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key) for key in row)
         tiers = [rates(row) | rates(row, found[1]) | {"above": int(found[2]) * 1000} for found in starts if found]
         tiers.insert(0, rates(row) | {"above": 0})
+    if row["mode"] == "embedding":
+        tiers = [tier | {"output": 0} for tier in tiers]
     if not all("input" in tier and "output" in tier for tier in tiers):
         return None
     base, *higher = sorted(tiers, key=lambda tier: int(tier["above"]))
     further = {"max_tokens": row.get("max_output_tokens"), "tiers": higher}
-    return {key: value for key, value in (base | further).items() if value}
+    return {key: value for key, value in (base | further).items() if value or key == "output"}
 
 
 def main() -> None:
@@ -60,7 +62,7 @@ def main() -> None:
     models = {}
     for name, row in table.items():
         theirs = row.get("litellm_provider", "")
-        if theirs in PROVIDERS and row.get("mode") == "chat" and (found := price(row)):
+        if theirs in PROVIDERS and row.get("mode") in ("chat", "embedding") and (found := price(row)):
             models[f"{PROVIDERS[theirs]}/{name.removeprefix(theirs + '/')}"] = [row.get("max_input_tokens"), found]
     lines = ",\n".join(f"    {json.dumps(name)}: {json.dumps(entry)}" for name, entry in sorted(models.items()))
     head = f'''  "source": "LiteLLM {version} by Berri AI (MIT)",\n  "date": "{datetime.date.today()}",'''

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     budget::{Limits, Spend},
     message::{Message, Name},
-    protocol::{Digest, Reason, RunId, StepKey, WorkId},
+    protocol::{Asking, Decision, Digest, Reason, RunId, StepKey, WorkId},
 };
 
 /// Something that happened in a run.
@@ -26,7 +26,7 @@ pub enum Event {
     Spent(Spend),
     /// Something that the user should know, such as a retry or a role that no worker serves.
     Notice(String),
-    /// An action's result waits for a person.
+    /// Something waits for a person.
     Question(Question),
     /// A question has been answered, here or from another process.
     Decided(QuestionId),
@@ -49,20 +49,40 @@ impl fmt::Display for QuestionId {
     }
 }
 
-/// An action's result that waits for a person's [`Decision`](crate::Decision).
+/// What waits for a person's [`Decision`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Question {
     /// Which question this is.
     pub id: QuestionId,
+    /// What it is about.
+    pub kind: Asking,
     /// The role that asks.
     pub role: Name,
-    /// The action whose result it is.
+    /// The action that asks.
     pub action: Name,
-    /// What would be published.
+    /// What would be published or called, or else the question itself.
     pub content: String,
     /// The model's last answer, which an edit replaces. Without one, the result cannot be edited.
     pub editable: Option<String>,
+}
+
+impl Question {
+    /// Whether `decision` is an answer to it.
+    ///
+    /// # Errors
+    /// With what would be.
+    pub fn admits(&self, decision: &Decision) -> Result<(), &'static str> {
+        match (self.kind, decision) {
+            (Asking::Text, Decision::Reply(_)) => Ok(()),
+            (Asking::Text, _) => Err("this question wants an answer in words"),
+            (_, Decision::Reply(_)) => Err("this question is to be accepted, or rejected with a comment"),
+            (_, Decision::Edit(_)) if self.editable.is_none() => {
+                Err("there is no single answer of a model to edit; reject it with a comment")
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Tells apart the turns and jobs that are under way at one time.

@@ -2,7 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
-pub(crate) fn client() -> reqwest::ClientBuilder {
+/// An HTTP client as callboard starts its own: with its TLS provider installed, and a limit on the time to connect.
+pub fn client() -> reqwest::ClientBuilder {
     install_tls();
     reqwest::Client::builder()
         .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))

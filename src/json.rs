@@ -66,6 +66,12 @@ pub(crate) enum Line<'a> {
         run: &'a str,
     },
     #[schemars(skip)]
+    Memory {
+        namespace: &'a str,
+        #[serde(flatten)]
+        memory: &'a callboard::Recollection,
+    },
+    #[schemars(skip)]
     Model {
         model: &'a str,
         window: Option<u32>,
@@ -215,6 +221,9 @@ impl<'a> From<&'a Summary> for Standing<'a> {
 #[schemars(rename = "Question")]
 pub(crate) struct Asked<'a> {
     id: String,
+    /// `result` or `tool_call`, to accept or reject, or `text`, to reply to.
+    #[schemars(with = "String")]
+    kind: callboard::Asking,
     role: &'a str,
     action: &'a str,
     content: &'a str,
@@ -223,8 +232,8 @@ pub(crate) struct Asked<'a> {
 }
 
 impl<'a> From<&'a Question> for Asked<'a> {
-    fn from(Question { id, role, action, content, editable, .. }: &'a Question) -> Self {
-        Self { id: id.to_string(), role, action, content, editable: editable.as_deref() }
+    fn from(Question { id, kind, role, action, content, editable, .. }: &'a Question) -> Self {
+        Self { id: id.to_string(), kind: *kind, role, action, content, editable: editable.as_deref() }
     }
 }
 

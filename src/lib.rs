@@ -28,6 +28,7 @@ mod coordinator;
 mod event;
 mod http;
 mod journal;
+mod memory;
 mod message;
 pub mod model;
 mod protocol;
@@ -35,23 +36,31 @@ mod role;
 mod runtime;
 mod sandbox;
 mod settings;
+mod shelf;
 mod team;
+pub mod teams;
 pub mod telemetry;
+mod tool;
 mod workspace;
 
-pub use action::{ActionError, Answer, Ask, Context, Job, schema_for};
+pub use action::{ActionError, Answer, Ask, Context, Job};
+pub use answer::schema_for;
 pub use budget::{InvalidAmount, Limits, Price, PriceList, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
 pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary, Tokens};
+pub use http::client as http_client;
 pub use journal::JournalError;
-pub use message::{ALL, Message, NONE, Name, SELF, USER, USER_REQUIREMENT};
-pub use protocol::{Decision, InvalidRunId, Reason, RunId};
+pub use memory::{Memories, Recollection};
+pub use message::{ALL, Message, NONE, Name, PLAN, SELF, USER, USER_REQUIREMENT};
+pub use protocol::{Asking, Decision, InvalidRunId, Reason, RunId};
 pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
 pub use sandbox::{Command, CommandOutput};
 pub use settings::{Settings, SettingsError, Source, Variable};
+pub use shelf::{Document, Shelf, ShelfError};
 pub use team::{
-    Action, InvalidModelName, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,
+    Action, InvalidModelName, Memory, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,
 };
+pub use tool::{McpConfig, Tool};
 pub use workspace::FolderError;
 
 /// Property tests try the same cases on every run.

@@ -16,6 +16,8 @@ pub const USER: &str = "User";
 /// The cause of the idea.
 pub const USER_REQUIREMENT: &str = "UserRequirement";
 
+/// The name under which a `plan_and_act` role plans, and under which its plans are approved.
+pub const PLAN: &str = "Plan";
 /// The cause of the message in a role's history that stands for its oldest part.
 pub(crate) const SUMMARY: &str = "<summary>";
 
@@ -92,13 +94,13 @@ pub struct Message {
 }
 
 impl Message {
-    pub(crate) fn idea(idea: Arc<str>) -> Self {
+    pub(crate) fn from_user(round: u32, to: Name, content: Arc<str>) -> Self {
         Self {
-            round: 0,
+            round,
             sent_from: USER.into(),
             cause_by: USER_REQUIREMENT.into(),
-            send_to: [ALL.into()].into(),
-            content: idea,
+            send_to: [to].into(),
+            content,
             data: Value::Null,
         }
     }
@@ -124,6 +126,17 @@ pub(crate) fn nests_beyond(value: &Value, levels: usize) -> bool {
         Value::Array(items) => levels == 0 || items.iter().any(deeper),
         Value::Object(fields) => levels == 0 || fields.values().any(deeper),
         _ => false,
+    }
+}
+
+/// `text`, or about `limit` bytes of its start and its end.
+pub(crate) fn abridged(text: String, limit: usize) -> String {
+    let (start, end) =
+        (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len().saturating_sub(limit / 2)));
+    if start < end {
+        format!("{}\n[{} bytes are left out here]\n{}", &text[..start], end - start, &text[end..])
+    } else {
+        text
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::num::NonZeroU32;
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ActionError, Context, call::call, error::Trouble, work::Draft};
+use super::{ActionError, Context, call::call, error::Trouble, tools::Kit, work::Draft};
 use crate::{
-    answer::{Finish, Reply, Schema, Unfit, language_of},
+    answer::{Finish, Reply, Schema, Unfit, language_of, schema_for},
     message::{MAX_TEXT, excerpt},
     model::{Image, ModelRequest, Shape},
     team::Role,
@@ -17,7 +17,8 @@ use crate::{
 /// How often one question is put before its action fails.
 const TRIES: u32 = 3;
 
-/// A question for the action's model, from [`Context::ask`]. Every call that it makes is a recorded step.
+/// A question for the action's model, from [`Context::ask`]. The model may use the action's tools before it
+/// answers. Every call, of either, is a recorded step.
 #[must_use = "nothing is asked until a form of answer is chosen and awaited"]
 #[derive(Debug)]
 pub struct Ask<'a> {
@@ -28,14 +29,6 @@ pub struct Ask<'a> {
     images: Vec<Image>,
     /// Whether it is the runtime's own question, to which the action's settings do not apply.
     is_aside: bool,
-}
-
-/// The JSON Schema that [`Ask::json`] derives from `T`, as a start for one with tighter bounds.
-#[must_use]
-pub fn schema_for<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-    settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
 impl<'a> Ask<'a> {
@@ -133,16 +126,34 @@ impl<'a> Ask<'a> {
         read: impl Fn(&Reply) -> Result<T, Unfit>,
     ) -> Result<T, ActionError> {
         let (work, mut request) = (&self.context.work, self.request(shape, instruction)?);
+        let granting = self.context.action().filter(|action| !self.is_aside && !action.tools.is_empty());
+        let mut kit = match granting {
+            Some(action) => Some(Box::pin(Kit::grant(self.context, action, &mut request)).await?),
+            None => None,
+        };
         let mut steps = Vec::new();
         loop {
             let key = work.key(&request);
-            steps.push(key);
             let edit = work.scratch.lock().edit.clone().filter(|edit| edit.question == key);
             if let Some(Draft { text, .. }) = edit {
                 return read(&Reply::whole(text))
                     .map_err(|unfit| ActionError(Trouble::BadAnswer(unfit.to_string(), Vec::new())));
             }
-            let reply = call(self.context, key, &request).await?;
+            let reply = match (call(self.context, key, &request).await, &mut kit) {
+                (Err(ActionError(Trouble::Overflow(..))), Some(kit)) if kit.make_room(&mut request) => continue,
+                (Ok(reply), Some(kit)) if !reply.tool_calls.is_empty() => {
+                    if Box::pin(kit.answer(&reply, &mut request)).await? {
+                        continue;
+                    }
+                    let message = format!(
+                        "the model still calls tools after {} steps; a higher `max_steps` may help",
+                        request.exchanges.len()
+                    );
+                    return Err(ActionError(Trouble::BadAnswer(message, vec![key])));
+                }
+                (reply, _) => reply?,
+            };
+            steps.push(key);
             let unfit = match read(&reply) {
                 Ok(answer) => {
                     work.scratch.lock().draft = (self.context.is_gated() && !self.is_aside)

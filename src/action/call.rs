@@ -12,12 +12,12 @@ use super::{
     ActionError, Context,
     error::Trouble,
     live,
-    work::{Attempt, Work, stale},
+    work::{Attempt, Stakes, Work, stale},
 };
 use crate::{
     answer::Reply,
     budget::{Bill, Bound, Charge},
-    model::{self, Listener, ModelError, ModelRequest},
+    model::{self, Listener, ModelError, ModelRequest, Shape},
     protocol::{Call, Ending, Reason, StepKey, StepValue},
     team::{ModelName, Team},
     telemetry::spans,
@@ -53,8 +53,11 @@ fn addressed(request: &ModelRequest, model: &ModelName, team: &Team, is_capped: 
 /// The step is the same whichever model answers it.
 pub(super) async fn call(context: &Context, key: StepKey, request: &ModelRequest) -> Result<Arc<Reply>, ActionError> {
     let team = &context.work.stage.charter.team;
-    let is_capped = context.action().and_then(|action| action.max_tokens).is_some_and(|own| own.get() == request.max_tokens);
-    let (mut model, mut fallbacks) = (&request.model, team.fallbacks_of(&request.model).iter());
+    let is_capped =
+        context.action().and_then(|action| action.max_tokens).is_some_and(|own| own.get() == request.max_tokens);
+    // No other model's embedding can stand in for one.
+    let (mut model, mut fallbacks) =
+        (&request.model, team.fallbacks_of(&request.model).iter().filter(|_| request.shape != Shape::Embedding));
     loop {
         let (request, fallback) = (addressed(request, model, team, is_capped), fallbacks.next());
         let error = match overflow(context, &request) {
@@ -94,7 +97,7 @@ async fn insist(
     has_fallback: bool,
 ) -> Result<Result<Arc<Reply>, ModelError>, ActionError> {
     let (work, mut call) = (&context.work, Call { model: request.model.clone(), bound: request.bound() });
-call.bound.output += work.stage.toolkit.provider(&request.model).map_or(0, |provider| provider.uncapped_tokens());
+    call.bound.output += work.stage.toolkit.provider(&request.model).map_or(0, |provider| provider.uncapped_tokens());
     let (mut refused, mut lost) = (0, 0);
     loop {
         let attempt = Try {
@@ -104,12 +107,15 @@ call.bound.output += work.stage.toolkit.provider(&request.model).map_or(0, |prov
             bound: call.bound,
             number: refused + lost + 1,
         };
-        let error = match work.step(key, context.action_name(), Some(call.clone()), attempt.make(work.clone())).await? {
-            Ok(StepValue::Reply(reply)) => return Ok(Ok(reply)),
-            Ok(StepValue::Overflow(message)) => return Ok(Err(ModelError::Overflow(message))),
-            Ok(_) => return Err(stale()),
-            Err(error) => error,
-        };
+        let error =
+            match work.step(key, context.action_name(), Stakes::Money(call.clone()), attempt.make(work.clone())).await?
+            {
+                Ok(StepValue::Reply(reply)) => return Ok(Ok(reply)),
+                Ok(StepValue::Overflow(message)) => return Ok(Err(ModelError::Overflow(message))),
+                Ok(_) => return Err(stale()),
+                Err(error) => error,
+            };
+        work.log(&format!("a call to {} failed: {}", call.model, error.kind()));
         let count = if matches!(error, ModelError::Lost(_)) { &mut lost } else { &mut refused };
         *count += 1;
         let is_mended = matches!(error, ModelError::Busy { retry_after: Some(Duration::ZERO), .. });

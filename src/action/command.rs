@@ -75,7 +75,7 @@ impl Context {
         Ok(self.manifest().await?.into_keys().map(|path| path.to_string()).collect())
     }
 
-    async fn manifest(&self) -> Result<BTreeMap<FilePath, Digest>, ActionError> {
+    pub(super) async fn manifest(&self) -> Result<BTreeMap<FilePath, Digest>, ActionError> {
         let (_, Response::Files(mut manifest)) =
             self.work.stage.request(Request::List { lease: self.work.lease }).await
         else {

@@ -7,14 +7,14 @@ use serde_json::Value;
 use super::{
     ActionError, Ask,
     answer::to_json,
-    work::{Attempt, Work, stale},
+    work::{Attempt, Stakes, Work, stale},
 };
 use crate::{
     budget::Bill,
-    message::{MAX_TEXT, Message, Name},
+    message::{ALL, MAX_TEXT, Message, NONE, Name, PLAN},
     protocol::{FilePath, JobOrder, Report, Request, Response, StepValue},
     role::Observation,
-    team::{Action, ModelName, Role, Variables},
+    team::{Action, ModelName, Role, Variables, did_you_mean},
 };
 
 /// What an action or job written in Rust can see and do. Cheap to clone.
@@ -30,6 +30,8 @@ pub struct Context {
     pub(super) job: Option<Arc<JobOrder>>,
     /// What a person said against earlier results of the action. It ends every prompt.
     pub(super) feedback: Option<Arc<str>>,
+    /// Within a plan, the task at hand.
+    pub(super) task: Option<Arc<Value>>,
     /// The span of the action or job.
     pub(super) span: tracing::Span,
 }
@@ -76,6 +78,21 @@ impl Context {
     /// All that the role has observed or produced, oldest first, with this turn's news and earlier actions.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
         self.observation.history.iter().filter(|message| message.covers().is_none())
+    }
+
+    /// The messages in the history that `action` caused.
+    pub fn caused_by<'a>(&'a self, action: &'a str) -> impl DoubleEndedIterator<Item = &'a Message> {
+        self.history().filter(move |message| message.cause_by == action)
+    }
+
+    /// The messages in the history that `role` sent.
+    pub fn sent_by<'a>(&'a self, role: &'a str) -> impl DoubleEndedIterator<Item = &'a Message> {
+        self.history().filter(move |message| message.sent_from == role)
+    }
+
+    /// The last `count` messages of the history, oldest first.
+    pub fn recent(&self, count: usize) -> impl DoubleEndedIterator<Item = &Message> {
+        self.history().rev().take(count).collect::<Vec<_>>().into_iter().rev()
     }
 
     /// The data of the latest message in the history that `action` caused.
@@ -138,14 +155,12 @@ impl Context {
     where
         T: Serialize + DeserializeOwned,
     {
-        let key = self.work.key(&("step", to_json(request)?));
-        // A step that has taken effect is a fact, and no failure of its action makes it worth taking again.
-        self.work.scratch.lock().steps.retain(|step| *step != key);
+        let key = self.work.lasting_key(&("step", to_json(request)?));
         let attempt = async move {
             let result = effect.await.and_then(|value| to_json(&value)).map(StepValue::Data);
             Attempt { result, bill: Bill::Free, retry_after: None }
         };
-        match self.work.step(key, self.action_name(), None, attempt).await?? {
+        match self.work.step(key, self.action_name(), Stakes::None, attempt).await?? {
             StepValue::Data(value) => Ok(serde_json::from_value(value)?),
             _ => Err(stale()),
         }
@@ -216,7 +231,8 @@ impl Context {
     }
 
     pub(super) fn is_gated(&self) -> bool {
-        self.action().is_some_and(|action| self.work.stage.charter.team.approve.contains(&action.name))
+        let approve = &self.work.stage.charter.team.approve;
+        !approve.is_empty() && approve.contains(&self.action_name())
     }
 
     /// Tells whoever follows the run. It is not recorded.
@@ -224,15 +240,30 @@ impl Context {
         self.work.notice(format!("{}, {}: {notice}", self.role().name, self.action_name()));
     }
 
+    /// Why `address` is none that a message can be sent to.
+    pub(super) fn check_address(&self, address: &str) -> Result<(), String> {
+        let roles = &self.work.stage.charter.team.roles;
+        let known = || roles.iter().flat_map(Role::all_addresses).map(|address| &**address).chain([ALL, NONE]);
+        if known().any(|known| known == address) {
+            Ok(())
+        } else {
+            Err(format!("no role has the address `{address}`{}", did_you_mean(address, known())))
+        }
+    }
+
     pub(super) fn action(&self) -> Option<&Action> {
         self.role().actions.get(self.action?)
     }
 
     pub(super) fn action_name(&self) -> Name {
-        self.action().map_or_else(|| "choosing an action".into(), |action| action.name.clone())
+        let thinking = if self.role().plans() { PLAN } else { "choosing an action" };
+        self.action().map_or_else(|| thinking.into(), |action| action.name.clone())
     }
 
-    pub(super) fn variables(&self, extra: Value) -> Variables {
+    pub(super) fn variables(&self, mut extra: Value) -> Variables {
+        if let Some(task) = self.task.as_ref().filter(|_| extra.is_null() || extra.is_object()) {
+            extra["task"] = Value::clone(task);
+        }
         let (charter, Observation { news, history, .. }) = (&self.work.stage.charter, self.observation.clone());
         Variables {
             team: charter.team.clone(),
@@ -242,6 +273,7 @@ impl Context {
             news,
             history,
             summary: self.summary(),
+            notes: self.notes(),
             extra,
         }
     }

@@ -1,9 +1,9 @@
-//! The actions that a team describes without code: `prompt`, `reply` and `run`, with `output`, `file` and `for_each`.
+//! The actions that a team describes without code: `prompt`, `reply`, `run` and `human`, and what may go with them.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ActionError, Answer, Context, Job, answer::to_json};
+use super::{ActionError, Answer, Context, Job, answer::to_json, work::Letter};
 use crate::{
     answer::Reply,
     message::{Name, excerpt},
@@ -13,11 +13,20 @@ use crate::{
     team::Action,
 };
 
-/// One answer. Within a `for_each`, this is a job's output.
+/// One answer.
 #[derive(Serialize, Deserialize)]
 struct Said {
     content: String,
     data: Value,
+}
+
+/// The output of a `for_each`'s job.
+#[derive(Serialize, Deserialize)]
+struct Done {
+    #[serde(flatten)]
+    said: Said,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    letters: Vec<Letter>,
 }
 
 pub(super) async fn act(context: &Context, action: &Action) -> Result<Answer, ActionError> {
@@ -34,10 +43,24 @@ pub(super) async fn job(context: &Context, action: &Action, item: Value) -> Resu
         .after::<Said>()?
         .into_iter()
         .map(|(id, said)| json!({ "id": id, "content": said.content, "data": said.data }));
-    Ok(serde_json::to_value(say(context, action, json!({ "item": item, "after": after.collect::<Value>() })).await?)?)
+    let said = say(context, action, json!({ "item": item, "after": after.collect::<Value>() })).await?;
+    Ok(serde_json::to_value(Done { said, letters: std::mem::take(&mut context.work.scratch.lock().outbox) })?)
 }
 
-async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, ActionError> {
+/// One answer, between recalling and remembering.
+async fn say(context: &Context, action: &Action, mut extra: Value) -> Result<Said, ActionError> {
+    if let Some(query) = &action.recall {
+        extra["memories"] =
+            Box::pin(context.recall(&context.render_key("`recall`", query, extra.clone())?)).await?.into();
+    }
+    let Some(memory) = &action.remember else { return answer(context, action, extra).await };
+    let said = Box::pin(answer(context, action, extra.clone())).await?;
+    (extra["answer"], extra["data"]) = (said.content.as_str().into(), said.data.clone());
+    Box::pin(context.remember(&context.render_key("`remember`", memory, extra)?)).await?;
+    Ok(said)
+}
+
+async fn answer(context: &Context, action: &Action, extra: Value) -> Result<Said, ActionError> {
     if let Some(words) = &action.run {
         return Box::pin(run(context, words, extra)).await;
     }
@@ -60,6 +83,18 @@ async fn say(context: &Context, action: &Action, extra: Value) -> Result<Said, A
                     .map_err(|unfit| ActionError::blameless(format!("its reply is unusable: {unfit}")))?,
             ),
             None => from_text(text),
+        }
+    } else if let Some(question) = &action.human {
+        let (question, mut complaint) = (context.render_key("`human`", question, extra)?, String::new());
+        loop {
+            let text = Box::pin(context.ask_user(format!("{complaint}{question}"))).await?;
+            match schema.as_ref().map(|schema| (Reply::whole(&*text).json(schema), &schema.source)) {
+                None => break from_text(text),
+                Some((Ok(data), _)) => break from_data(data),
+                Some((Err(unfit), schema)) => {
+                    complaint = format!("That answer cannot be used, as {unfit}. It must fit {schema}\n\n");
+                }
+            }
         }
     } else {
         let mut ask =
@@ -95,17 +130,13 @@ async fn run(context: &Context, words: &[String], extra: Value) -> Result<Said, 
     let words: Vec<String> =
         words.iter().map(|word| context.render_key("`run`", word, extra.clone())).collect::<Result<_, _>>()?;
     let output = context.run(Command::new(words)).await?;
-    let ending =
-        if output.timed_out { "It timed out.".into() } else { format!("It exited with status {}.", output.exit_code) };
-    let parts = [output.stdout.trim_end(), output.stderr.trim_end(), &ending];
-    Ok(Said {
-        content: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
-        data: to_json(&output)?,
-    })
+    Ok(Said { content: output.in_words(), data: to_json(&output)? })
 }
 
 async fn for_each(context: &Context, action: &Action, items: &str) -> Result<Said, ActionError> {
-    let answers: Vec<Said> = context.jobs(plan(context, action, items).map_err(ActionError::blameless)?).await?;
+    let done: Vec<Done> = context.jobs(plan(context, action, items).map_err(ActionError::blameless)?).await?;
+    let (answers, letters): (Vec<Said>, Vec<_>) = done.into_iter().map(|done| (done.said, done.letters)).unzip();
+    context.work.scratch.lock().outbox.extend(letters.into_iter().flatten());
     let content = answers.iter().map(|said| said.content.trim_end()).collect::<Vec<_>>().join("\n\n");
     let data = answers
         .into_iter()

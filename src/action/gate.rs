@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     message::Message,
-    protocol::{Decision, Proposal, Request, Response, StepValue},
+    protocol::{Asking, Decision, Proposal},
 };
 
 /// Runs `act` until a person accepts what it gives. An edit takes the place of the model's last answer, and the
@@ -36,19 +36,16 @@ where
             (Err(_), _) => return result,
         };
         let proposal = Proposal {
+            kind: Asking::Result,
             action: context.action_name(),
             content,
             editable: draft.as_ref().map(|draft| draft.text.clone()),
         };
         let key = work.key(&("approval", attempt, &proposal, &after.files.paths));
-        let asking = work.stage.request(Request::Ask { lease: work.lease, key, proposal });
-        let (_, Response::Recorded(StepValue::Decision(decision))) = work.rest(asking).await else {
-            return Err(stale());
-        };
-        match decision {
+        match context.propose(key, proposal).await? {
             Decision::Accept if result.is_ok() => return result,
             // What is accepted after a bad edit is the model's own answer, which is shown once more.
-            Decision::Accept => {}
+            Decision::Accept | Decision::Reply(_) => {}
             Decision::Edit(text) => before.edit = draft.map(|draft| Draft { text, ..draft }),
             Decision::Reject(comment) => {
                 let earlier = context.feedback.as_deref().unwrap_or_default();

@@ -3,6 +3,7 @@
 //! Work may be run more than once: after a crash, or when it moves to another worker. It then gets the recorded
 //! result of each step that it had finished, so an action is a plain async function and still resumes in the middle.
 
+mod act;
 mod answer;
 mod ask;
 mod call;
@@ -13,19 +14,23 @@ mod error;
 mod gate;
 mod jobs;
 mod live;
+mod memory;
+mod person;
+mod plan;
 mod slot;
 mod stage;
 mod toolkit;
+mod tools;
 mod turn;
 mod window;
 mod work;
 
 pub use answer::Answer;
-pub use ask::{Ask, schema_for};
+pub use ask::Ask;
 pub use context::Context;
 pub use error::ActionError;
 pub use jobs::Job;
 pub(crate) use slot::Capacity;
 pub(crate) use stage::{Signal, Stage};
-pub(crate) use toolkit::{POOL, Toolkit};
+pub(crate) use toolkit::{POOL, Toolkit, on_pool};
 pub(crate) use turn::perform;

@@ -10,6 +10,7 @@ use super::{ActionError, Capacity, Toolkit};
 use crate::{
     answer::Schema,
     event::Tokens,
+    memory::Memories,
     protocol::{Charter, Lease, Request, Response},
     team::{Seat, Templates},
 };
@@ -30,6 +31,7 @@ pub(crate) struct Stage {
     pub(super) templates: Templates,
     pub(super) toolkit: Arc<Toolkit>,
     pub(super) capacity: Arc<Capacity>,
+    pub(super) memories: Memories,
     pub(super) signal: Box<dyn Fn(Signal) + Send + Sync>,
     schemas: Mutex<HashMap<(Seat, usize), Schema>>,
     /// Whether some of the run's work has been found to compute for long without a pause.
@@ -41,6 +43,7 @@ impl Stage {
         charter: Arc<Charter>,
         toolkit: Arc<Toolkit>,
         capacity: Arc<Capacity>,
+        memories: Memories,
         signal: impl Fn(Signal) + Send + Sync + 'static,
     ) -> Self {
         Self {
@@ -48,6 +51,7 @@ impl Stage {
             charter,
             toolkit,
             capacity,
+            memories,
             signal: Box::new(signal),
             schemas: Mutex::default(),
             is_heavy: AtomicBool::new(false),

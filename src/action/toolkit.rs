@@ -14,7 +14,8 @@ use crate::{
     message::Name,
     model::Provider,
     sandbox::Sandbox,
-    team::{Known, ModelName, Role, Severity, Team},
+    team::{Action, BUILT_IN_TOOLS, Known, ModelName, Role, Severity, Team},
+    tool::Tool,
 };
 
 type Code<In, Out> = Arc<dyn Fn(Context, In) -> BoxFuture<'static, Result<Out, ActionError>> + Send + Sync>;
@@ -29,6 +30,7 @@ pub(crate) struct Toolkit {
     pub(crate) providers: BTreeMap<Name, Arc<dyn Provider>>,
     actions: BTreeMap<Name, Code<(), Vec<Answer>>>,
     jobs: BTreeMap<Name, Code<Value, Value>>,
+    pub(crate) tools: Vec<Tool>,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -59,11 +61,17 @@ impl Toolkit {
         self.jobs.insert(kind, Arc::new(erased));
     }
 
-    pub(crate) fn known(&self, unknown_provider: Severity, unknown_code: Severity) -> Known<'_> {
+    /// With how bad it is for a team to name another provider, other code, or another tool.
+    pub(crate) fn known(&self, [unknown_provider, unknown_code, unknown_tool]: [Severity; 3]) -> Known<'_> {
         Known {
             providers: (self.providers.keys().map(|name| &**name).collect(), unknown_provider),
             code: (self.actions.keys().map(|name| &**name).collect(), unknown_code),
+            tools: (self.tool_names().collect(), unknown_tool),
         }
+    }
+
+    fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().flat_map(|tool| [&*tool.spec.name].into_iter().chain(tool.server.as_deref()))
     }
 
     pub(crate) fn provider(&self, model: &ModelName) -> Result<&Arc<dyn Provider>, String> {
@@ -79,11 +87,19 @@ impl Toolkit {
             .find(|code| !self.actions.contains_key(*code));
         let uncallable =
             |model: &ModelName| self.provider(model).and_then(|provider| provider.check(model.model())).err();
-        let commands = !replay && role.actions.iter().any(|action| action.run.is_some() || action.timeout_s.is_some());
+        let runs_commands = |action: &Action| {
+            action.run.is_some()
+                || action.tools.contains(&"shell".into())
+                || (action.uses.is_some() && action.timeout_s.is_some())
+        };
+        let commands = !replay && role.actions.iter().any(runs_commands);
+        let mut tools = role.actions.iter().flat_map(|action| &action.tools).filter(|_| !replay);
+        let lacks = |tool: &&Name| !self.tool_names().chain(BUILT_IN_TOOLS).any(|name| **tool == name);
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
         missing
             .map(|code| format!("it has no code registered as `{code}`"))
             .or_else(|| models.find_map(uncallable))
+            .or_else(|| tools.find(lacks).map(|tool| format!("it has no tool `{tool}`")))
             .or_else(|| commands.then(|| self.sandbox.obstacle())?)
     }
 
@@ -96,7 +112,6 @@ impl Toolkit {
     }
 }
 
-/// Dropping this future aborts the code.
 async fn run<In: Send + 'static, Out: Send + 'static>(
     registry: &BTreeMap<Name, Code<In, Out>>,
     name: &Name,
@@ -107,9 +122,17 @@ async fn run<In: Send + 'static, Out: Send + 'static>(
         .get(name)
         .cloned()
         .ok_or_else(|| ActionError::blameless(format!("its worker has no code registered as `{name}`")))?;
+
+    let span = context.span.clone();
+    on_pool(async move { code(context, input).await }.instrument(span)).await?
+}
+
+/// Dropping this future aborts `work`.
+pub(crate) async fn on_pool<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> Result<T, ActionError> {
     let pool = POOL.as_ref().map_err(|error| ActionError::blameless(format!("cannot start threads: {error}")))?;
     let mut task = JoinSet::new();
-    let span = context.span.clone();
-    task.spawn_on(async move { code(context, input).await }.instrument(span), pool.handle());
-    task.join_next().await.expect("one task was spawned").unwrap_or_else(|error| Err(super::work::lost_task(error)))
+    task.spawn_on(work, pool.handle());
+    task.join_next().await.expect("one task was spawned").map_err(super::work::lost_task)
 }

@@ -3,17 +3,16 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use futures::FutureExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Span;
 
-use super::{ActionError, Answer, Context, Stage, declared, gate, slot::Slot, window::fitted, work::Work};
+use super::{ActionError, Context, Stage, act::act, declared, plan, slot::Slot, window::fitted, work::Work};
 use crate::{
     answer::choice_schema,
-    message::{ALL, MAX_TEXT, Message, NONE, excerpt},
+    message::{Message, PLAN, excerpt},
     model::Shape,
     protocol::{JobOrder, JobResult, Order, Outcome, TurnResult},
     role::{Observation, Thought, think},
-    team::{Action, Role, did_you_mean},
     telemetry::{Meter, Side, spans},
 };
 
@@ -25,7 +24,15 @@ pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observ
     let meter = Meter::of(Side::Worker, &stage.charter.team.roles[order.work.seat as usize]);
     let (lease, id, turn_span, slot) = (order.lease, order.work, order.trace, Slot::new(meter));
     let mut held = Held {
-        work: Arc::new(Work { stage, lease, id, turn_span, slot, scratch: Default::default() }),
+        work: Arc::new(Work {
+            stage,
+            lease,
+            id,
+            turn_span,
+            slot,
+            scratch: Default::default(),
+            floor: Default::default(),
+        }),
         is_done: false,
     };
     let (work, began) = (held.work.clone(), Instant::now());
@@ -37,6 +44,7 @@ pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observ
         observation,
         feedback: order.job.as_ref().and_then(|job| job.feedback.clone()),
         job: order.job.clone(),
+        task: None,
     };
     let outcome = async {
         match order.job {
@@ -51,7 +59,7 @@ pub(crate) async fn perform(stage: Arc<Stage>, order: Order, observation: Observ
         work.slot.meter.turn(began.elapsed());
     }
     outcome.unwrap_or_else(|error| {
-        work.log(&format!("stopped: {error}"));
+        work.log(&format!("its work stopped: {}", error.kind()));
         error.into_outcome(std::mem::take(&mut work.scratch.lock().steps))
     })
 }
@@ -91,16 +99,19 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
                 let choice = Box::pin(choose(&context)).await;
                 close_span(&mut context, choice).map_err(|error| error.within(&context.action_name()))?
             }
+            Thought::Plan => {
+                context.span = work.tracer().action(PLAN);
+                let planned = Box::pin(plan::carry_out(context.clone())).await;
+                (result.answers, result.private) =
+                    close_span(&mut context, planned).map_err(|error| error.within(PLAN))?;
+                None
+            }
             Thought::Done => None,
         };
         let Some(action) = context.action.map(|index| &work.role().actions[index]) else { break };
         context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
-        let answers = if context.is_gated() {
-            Box::pin(gate::approved(&context, |context| async move { act(&context, action).await })).await
-        } else {
-            act(&context, action).await
-        };
+        let answers = act(&context, action).await;
         let answers = close_span(&mut context, answers).map_err(|error| error.within(&action.name))?;
         result.answers.extend(work.scratch.lock().summary.take());
         result.private = result.answers.len() as u32;
@@ -111,64 +122,19 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
     Ok(result)
 }
 
+/// What a role is shown when it chooses or plans: its latest messages, and its actions without their prompts.
+pub(super) fn outlook(context: &Context) -> Value {
+    let brief = |m: &Message| json!({ "sent_from": m.sent_from, "cause_by": m.cause_by, "content": excerpt(&m.content, RECENT.1) });
+    let menu =
+        context.role().actions.iter().map(|action| json!({ "name": action.name, "description": action.description }));
+    json!({ "recent": context.recent(RECENT.0).map(brief).collect::<Value>(), "actions": menu.collect::<Value>() })
+}
+
 async fn choose(context: &Context) -> Result<Option<usize>, ActionError> {
     let actions = &context.role().actions;
-    let brief = |m: &Message| json!({ "sent_from": m.sent_from, "cause_by": m.cause_by, "content": excerpt(&m.content, RECENT.1) });
-    let mut recent: Vec<_> = context.history().rev().take(RECENT.0).map(brief).collect();
-    recent.reverse();
-    let menu: Vec<_> =
-        actions.iter().map(|action| json!({ "name": action.name, "description": action.description })).collect();
-    let prompt = context.render(include_str!("choose.jinja"), &json!({ "recent": recent, "actions": menu }))?;
+    let prompt = context.render(include_str!("choose.jinja"), &outlook(context))?;
     let names: Vec<&str> = actions.iter().map(|action| &*action.name).collect();
     context.ask(prompt).until(Shape::Json(Arc::new(choice_schema(&names))), "", |reply| reply.choice(&names)).await
-}
-
-async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
-    let answers = match &action.uses {
-        Some(code) => {
-            let answers =
-                Box::pin(fitted(context, || context.work.stage.toolkit.run_action(code, context.clone()))).await?;
-            answers.iter().try_for_each(|answer| vet(context, answer))?;
-            answers
-        }
-        None => vec![fitted(context, || declared::act(context, action)).await?],
-    };
-    let role = context.role();
-    let message = |Answer { content, data, send_to }| {
-        if content.len() > MAX_TEXT {
-            return Err(ActionError::blameless(format!("its answer is larger than {} MiB", MAX_TEXT >> 20)));
-        }
-        let send_to = role.addressed(send_to.as_ref().unwrap_or(&action.send_to));
-        Ok(Arc::new(Message {
-            round: context.round(),
-            sent_from: role.name.clone(),
-            cause_by: action.name.clone(),
-            send_to,
-            content,
-            data,
-        }))
-    };
-    answers.into_iter().map(message).collect()
-}
-
-/// Holds an answer from code to what `check` holds a declared action to.
-fn vet(context: &Context, answer: &Answer) -> Result<(), ActionError> {
-    let stage = &context.work.stage;
-    if let Some(schema) = stage.schema(context.work.id.seat, context.action.unwrap_or_default())? {
-        schema.validate(&answer.data).map_err(|unfit| ActionError::new(format!("its answer is unusable: {unfit}")))?;
-    }
-    let Some(send_to) = &answer.send_to else { return Ok(()) };
-    let known =
-        || stage.charter.team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address).chain([ALL, NONE]);
-    match context.role().addressed(send_to).iter().find(|address| !known().any(|known| **address == known)) {
-        Some(address) => {
-            Err(ActionError::new(format!("no role has the address `{address}`{}", did_you_mean(address, known()))))
-        }
-        None if send_to.is_empty() => {
-            Err(ActionError::new("its answer has no address; send it to `<none>` to reach nobody"))
-        }
-        None => Ok(()),
-    }
 }
 
 async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, ActionError> {
@@ -179,9 +145,15 @@ async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, Actio
         .actions
         .get(job.action as usize)
         .ok_or_else(|| ActionError::blameless("its role has no such action"))?;
-    context.span = work.tracer().job(&action.name, &job.spec, work.id.job.map_or(0, |job| job.index));
+    let name = if job.spec.kind.as_ref().is_some_and(|kind| *kind == plan::TASK) {
+        job.spec.input[0]["action"].as_str().unwrap_or(PLAN)
+    } else {
+        &action.name
+    };
+    context.span = work.tracer().job(name, &job.spec, work.id.job.map_or(0, |job| job.index));
     let input = || job.spec.input.clone();
     let output = match &job.spec.kind {
+        Some(kind) if *kind == plan::TASK => plan::do_task(context.clone(), input()).await,
         Some(kind) => fitted(&context, || work.stage.toolkit.run_job(kind, context.clone(), input())).await,
         None => fitted(&context, || declared::job(&context, action, input())).await,
     };

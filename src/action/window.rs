@@ -6,7 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{ActionError, Ask, Context, error::Trouble};
-use crate::{message::{Message, NONE, SUMMARY}, model::Shape};
+use crate::{
+    message::{Message, NONE, SUMMARY},
+    model::Shape,
+};
 
 /// The bounds of the length that a summary is asked to have, in words.
 const LENGTH: (usize, usize) = (50, 1_000);
@@ -66,7 +69,8 @@ impl Context {
                 &json!({ "before": notes, "transcript": now, "words": words }),
             )?;
             // One that is empty or cut off would lose what it replaces.
-match Ask::aside(self, prompt).until(Shape::Text, "", |reply| reply.complete_text().map(String::from)).await {
+            match Ask::aside(self, prompt).until(Shape::Text, "", |reply| reply.complete_text().map(String::from)).await
+            {
                 Ok(text) => (notes, unread) = (text, later),
                 Err(ActionError(Trouble::Overflow(..))) if now.len() > LEAST_PART => {
                     part = (now.len() / 2).max(LEAST_PART);

@@ -23,6 +23,8 @@ pub(super) struct Work {
     pub(super) turn_span: Option<TraceParent>,
     pub(super) slot: Slot,
     pub(super) scratch: Mutex<Scratch>,
+    /// Held while a question is open.
+    pub(super) floor: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone, Default)]
@@ -35,6 +37,10 @@ pub(super) struct Scratch {
     /// Whether the action has rendered a template that may print the history, and the summary that it has made of that.
     pub(super) has_shown_history: bool,
     pub(super) summary: Option<Arc<Message>>,
+    /// The working memory.
+    pub(super) notes: Vec<String>,
+    /// The messages that the action's model has sent with a tool.
+    pub(super) outbox: Vec<Letter>,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,
@@ -45,6 +51,21 @@ pub(super) struct Scratch {
 pub(super) struct Draft {
     pub(super) question: StepKey,
     pub(super) text: String,
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) struct Letter {
+    pub(super) to: Name,
+    pub(super) text: String,
+}
+
+/// What a step may cost, and what a second attempt may do to the world.
+#[derive(Clone)]
+pub(super) enum Stakes {
+    None,
+    Money(Call),
+    /// It must not be taken again after an attempt whose outcome is unknown.
+    Once,
 }
 
 /// What came of one attempt at a step.
@@ -63,9 +84,8 @@ impl Work {
         Tracer { turn: self.turn_span, team: &self.stage.charter.team, role: self.role() }
     }
 
-    /// Tells whoever follows the run, and this process's log.
+    /// Tells whoever follows the run. It may quote a prompt or an answer, so it is not logged.
     pub(super) fn notice(&self, notice: String) {
-        self.log(&notice);
         (self.stage.signal)(Signal::Notice(notice));
     }
 
@@ -84,6 +104,13 @@ impl Work {
         key
     }
 
+    /// The key of a step that takes effect. That is a fact, and no failure of its action makes it worth taking again.
+    pub(super) fn lasting_key(&self, request: &impl serde::Serialize) -> StepKey {
+        let key = self.key(request);
+        self.scratch.lock().steps.retain(|step| *step != key);
+        key
+    }
+
     pub(super) async fn rest<T>(&self, wait: impl Future<Output = T>) -> T {
         self.slot.rest(&self.stage, self.lease, wait).await
     }
@@ -95,15 +122,19 @@ impl Work {
         self: &Arc<Self>,
         key: StepKey,
         action: Name,
-        call: Option<Call>,
+        stakes: Stakes,
         attempt: impl Future<Output = Attempt<E>> + Send + 'static,
     ) -> Result<Result<StepValue, E>, ActionError> {
-        let work = self.clone();
+        let (work, once) = (self.clone(), matches!(stakes, Stakes::Once));
+        let call = if let Stakes::Money(call) = stakes { Some(call) } else { None };
         let task = async move {
             let (stage, lease) = (&work.stage, work.lease);
             let (begin, _permit) = loop {
                 let permit = if call.is_some() { stage.capacity.calls.acquire().await.ok() } else { None };
-                match stage.request(Request::Begin { lease, key, action: action.clone(), call: call.clone() }).await {
+                match stage
+                    .request(Request::Begin { lease, key, action: action.clone(), call: call.clone(), once })
+                    .await
+                {
                     (_, Response::Recorded(value)) => return Ok(Ok(value)),
                     (id, Response::Granted) => break (id, permit),
                     (_, Response::Later(wait)) => {

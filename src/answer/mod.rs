@@ -11,12 +11,14 @@ mod schema;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use choice::choice_schema;
 pub(crate) use code::language_of;
 pub(crate) use schema::Schema;
+pub use schema::schema_for;
 
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +62,9 @@ pub struct Reply {
     /// The input tokens that this can add to the next request, beyond its own bytes.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub sealed_tokens: u64,
+    /// For an embedding, its numbers, each in four bytes from the lowest.
+    #[serde(default, skip_serializing_if = "Bytes::is_empty")]
+    pub(crate) embedding: Bytes,
 }
 
 fn is_zero(tokens: &u64) -> bool {
@@ -108,7 +113,15 @@ impl Reply {
     /// A reply of this text alone, which the model finished.
     pub fn whole(text: impl Into<Arc<str>>) -> Self {
         let (text, finish) = (text.into(), Finish::Stop);
-        Self { text, finish, reasoning: String::new(), tool_calls: Vec::new(), echo: Value::Null, sealed_tokens: 0 }
+        Self {
+            text,
+            finish,
+            reasoning: String::new(),
+            tool_calls: Vec::new(),
+            echo: Value::Null,
+            sealed_tokens: 0,
+            embedding: Bytes::new(),
+        }
     }
 
     /// The reply without its reasoning. Text that reached the token limit is still text, unless there is none.

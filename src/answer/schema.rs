@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
 use super::Unfit;
@@ -31,4 +32,12 @@ fn describe(error: &jsonschema::ValidationError<'_>) -> String {
         "" => problem,
         place => format!("at {place}, {problem}"),
     }
+}
+
+/// The JSON Schema that [`Ask::json`](crate::Ask::json) derives from `T`, as a start for one with tighter bounds.
+#[must_use]
+pub fn schema_for<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
 }

@@ -5,7 +5,7 @@ use callboard::{Decision, Error, Question};
 use super::{
     Exit, Failure, approval,
     args::{Reply, Target},
-    inspect, screen,
+    inspect, report, screen,
 };
 
 pub(super) async fn answer(
@@ -15,17 +15,29 @@ pub(super) async fn answer(
 ) -> Result<Exit, Failure> {
     let runtime = inspect::runtime(&bus).await?;
     let status = runtime.status(run.clone()).await?;
-    let open: Vec<&Question> =
-        status.summary.questions.iter().filter(|question| role.is_none_or(|role| question.role == role)).collect();
+    let open: Vec<&Question> = status
+        .summary
+        .questions
+        .iter()
+        .filter(|question| role.is_none_or(|role| question.role == role || question.id.to_string() == role))
+        .collect();
     let question = match open[..] {
         [question] => question,
         [] => return Err(Error::Usage(format!("{run} has no such open question")).into()),
         _ => {
-            let roles = open.iter().map(|question| &*question.role).collect::<Vec<_>>().join(", ");
-            return Err(Error::Usage(format!("several roles are waiting ({roles}); choose one with --role")).into());
+            let roles = open
+                .iter()
+                .map(|question| format!("{} as {}", question.role, question.id))
+                .collect::<Vec<_>>()
+                .join(", ");
+            return Err(Error::Usage(format!("several are waiting ({roles}); give --role a name or an id")).into());
         }
     };
     let decision = match reply {
+        Reply { text: Some(text), .. } => Decision::Reply(text),
+        Reply { show: true, .. } if question.editable.is_none() => {
+            return Ok(screen::print(screen::inert(&report::question(question)).as_bytes()).map(|()| Exit::Done)?);
+        }
         Reply { accept: true, .. } => Decision::Accept,
         Reply { reject: Some(comment), .. } => Decision::Reject(comment),
         Reply { edit: Some(None), .. } => Decision::Edit(approval::edit(question).map_err(Error::Usage)?),

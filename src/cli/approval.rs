@@ -1,4 +1,4 @@
-//! Putting an action's result to the person at the terminal.
+//! Putting questions to the person at the terminal.
 
 use std::{
     collections::VecDeque,
@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use callboard::{Decision, Question, QuestionId};
+use callboard::{Asking, Decision, Question, QuestionId};
 use tokio::sync::oneshot;
 
 use super::{report, screen};
@@ -43,7 +43,7 @@ impl Approvals {
         while let Some(question) = self.open.front() {
             if !std::mem::replace(&mut self.shown, true) {
                 screen::say(&report::question(question));
-                screen::say(if someone_is_there() { CHOICES } else { "Answer with `callboard answer`." });
+                screen::say(if someone_is_there() { choices(question) } else { "Answer with `callboard answer`." });
             }
             if !someone_is_there() {
                 break;
@@ -57,14 +57,20 @@ impl Approvals {
                     self.remove(id);
                     return (id, decision);
                 }
-                Err(why) => screen::say(&format!("{why}{CHOICES}")),
+                Err(why) => screen::say(&format!("{why}{}", choices(question))),
             }
         }
         std::future::pending().await
     }
 }
 
-const CHOICES: &str = "Type a to accept, e to edit, or r and a comment to send it back.";
+fn choices(question: &Question) -> &'static str {
+    match question.kind {
+        Asking::Text => "Type your answer.",
+        Asking::ToolCall => "Type a to allow it, or r and a comment to refuse.",
+        _ => "Type a to accept, e to edit, or r and a comment to send it back.",
+    }
+}
 
 fn read_line() -> oneshot::Receiver<io::Result<String>> {
     let (sender, receiver) = oneshot::channel();
@@ -75,6 +81,12 @@ fn read_line() -> oneshot::Receiver<io::Result<String>> {
 }
 
 fn understand(typed: &str, question: &Question) -> Result<Decision, String> {
+    if question.kind == Asking::Text {
+        return Some(typed.trim())
+            .filter(|text| !text.is_empty())
+            .map(|text| Decision::Reply(text.into()))
+            .ok_or_else(String::new);
+    }
     let (word, comment) = typed.trim().split_once(' ').unwrap_or((typed.trim(), ""));
     match (word.to_lowercase().as_str(), comment.trim()) {
         ("a" | "accept" | "y" | "yes", "") => Ok(Decision::Accept),

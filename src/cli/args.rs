@@ -44,6 +44,19 @@ pub(super) enum Command {
         #[command(flatten)]
         running: Running,
     },
+    /// Add a message of yours to a live or finished run, which then carries on
+    #[command(after_help = "Example:\n  callboard say ./my-run \"Now add a test for that\" --to Leader")]
+    Say {
+        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        run: RunRef,
+        /// The message, in quotes
+        text: String,
+        /// The role to send it to [default: those that watch the idea]
+        #[arg(long, value_name = "ROLE")]
+        to: Option<String>,
+        #[command(flatten)]
+        running: Running,
+    },
     /// Start a new run from a round of an old one, paying only for requests that differ
     #[command(after_help = "Example:\n  callboard fork ./my-run --round 3 --team edited.yaml")]
     Fork {
@@ -92,32 +105,30 @@ pub(super) enum Command {
         #[arg(long, value_name = "PROVIDER/MODEL")]
         model: Option<ModelName>,
         #[command(flatten)]
-        replicas: Replicas,
-        #[command(flatten)]
         service: Service,
     },
-    /// Accept, edit or reject a result that waits for approval
+    /// Answer what waits for you: a question, or a result or tool call to approve
     #[command(
-        after_help = "Examples:\n  callboard answer ./my-run --reject \"It must also read CSV\"\n  callboard answer ./my-run --show > prd.json; callboard answer ./my-run --edit prd.json"
+        after_help = "Examples:\n  callboard answer ./my-run \"Use the blue one\"\n  callboard answer ./my-run --reject \"It must also read CSV\"\n  callboard answer ./my-run --show > prd.json; callboard answer ./my-run --edit prd.json"
     )]
     Answer {
-        /// The role to answer, where several are waiting
-        #[arg(long, value_name = "NAME")]
+        /// The role to answer, or the question's id, where several are waiting
+        #[arg(long, value_name = "NAME|ID")]
         role: Option<String>,
         #[command(flatten)]
-        reply: Reply,
-        #[command(flatten)]
         target: Target,
+        #[command(flatten)]
+        reply: Reply,
     },
     /// Write a built-in team and its prompts to a file, for editing
     #[command(after_help = "Example:\n  callboard init company --no-review --role-model Engineer=openai/gpt-4.1-mini")]
     Init {
         /// The team
-        #[arg(value_parser = ["company"])]
+        #[arg(value_parser = callboard::teams::NAMES)]
         team: String,
-        /// The file to write, which must not exist
-        #[arg(long, value_name = "FILE", default_value = "company.yaml")]
-        out: PathBuf,
+        /// The file to write, which must not exist [default: TEAM.yaml]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
         #[command(flatten)]
         company: Company,
     },
@@ -127,6 +138,8 @@ pub(super) enum Command {
         /// A team file, or the name of a built-in team
         #[arg(value_name = "TEAM_FILE")]
         team: PathBuf,
+        #[arg(long, value_name = "FILE", help = MCP)]
+        mcp_config: Option<PathBuf>,
     },
     /// Show each setting and where it is from, and try the providers, NATS, the collector and the sandbox
     #[command(
@@ -148,6 +161,9 @@ pub(super) enum Command {
         #[arg(long, help = JSON)]
         json: bool,
     },
+    /// List or forget what roles remember across runs
+    #[command(subcommand)]
+    Memory(Memory),
     /// Print a run's messages
     #[command(after_help = "Example:\n  callboard history ./my-run --json")]
     History(Target),
@@ -170,7 +186,36 @@ pub(super) enum Command {
     Rm(Target),
 }
 
+#[derive(Debug, Subcommand)]
+pub(super) enum Memory {
+    /// List a namespace's memories, or those of all
+    #[command(after_help = "Example:\n  callboard memory list support")]
+    List {
+        /// As a role's `memory` names it
+        namespace: Option<String>,
+        #[arg(long, help = JSON)]
+        json: bool,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// Delete memories for good
+    #[command(after_help = "Example:\n  callboard memory forget support 3f9c2a17d04be865")]
+    Forget {
+        /// As a role's `memory` names it
+        namespace: String,
+        /// Their ids, as `list` prints them
+        #[arg(value_name = "ID", required_unless_present = "all", conflicts_with = "all")]
+        ids: Vec<String>,
+        /// Every one in the namespace
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        bus: Bus,
+    },
+}
+
 const RUN: &str = "The run's folder or its id";
+const MCP: &str = "MCP servers, in the usual mcpServers JSON, whose tools actions may be granted";
 const JSON: &str = "Print one JSON object a line, and nothing else, on standard output";
 
 #[derive(Debug, Args)]
@@ -195,6 +240,8 @@ pub(super) struct Machine {
     /// Run commands unconfined, with all your rights
     #[arg(long)]
     pub(super) no_sandbox: bool,
+    #[arg(long, value_name = "FILE", help = MCP)]
+    pub(super) mcp_config: Option<PathBuf>,
 }
 
 #[derive(Debug, Default, Args)]
@@ -218,7 +265,9 @@ fn role_and_model(text: &str) -> Result<(String, ModelName), String> {
 #[derive(Debug, Args)]
 #[group(required = true, multiple = false)]
 pub(super) struct Reply {
-    /// Publish it as it is
+    /// The answer to a question that wants words
+    pub(super) text: Option<String>,
+    /// Publish the result as it is, or make the call
     #[arg(long)]
     pub(super) accept: bool,
     /// Have it made again, with this comment
@@ -243,6 +292,8 @@ pub(super) struct Service {
     /// Answer /healthz, /readyz and /metrics here, to anyone
     #[arg(long, value_name = "ADDRESS:PORT")]
     pub(super) monitor: Option<SocketAddr>,
+    #[command(flatten)]
+    pub(super) replicas: Replicas,
     /// Keep trying while NATS cannot be reached at the start, instead of exiting
     #[arg(long, requires = "nats", help_heading = "NATS")]
     pub(super) wait_for_nats: bool,
@@ -261,7 +312,7 @@ pub(super) enum LogFormat {
 
 #[derive(Clone, Copy, Debug, Default, Args)]
 pub(super) struct Replicas {
-    /// How many servers of a NATS cluster hold a new run's journal
+    /// How many servers of a NATS cluster hold a new journal, memory or list of subscriptions
     #[arg(long, value_name = "N", requires = "nats", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "NATS")]
     pub(super) replicas: Option<u8>,
 }

@@ -18,8 +18,8 @@ pub(super) async fn examine(model: Option<ModelName>, bus: &Bus) -> Result<Exit,
     let model = choices.into_iter().find_map(|(model, source)| Some((model?, source)));
     let rows = model.iter().map(|(model, source)| ["model".into(), model.to_string(), (*source).into()]);
     let fallbacks = model.iter().flat_map(|(model, _)| host.fallbacks(model));
-let rows = rows.chain(fallbacks.clone().map(|model| ["fallback".into(), model.to_string(), "your file".into()]));
-let rows: Vec<[String; 3]> = rows.chain(variables(host.settings())).collect();
+    let rows = rows.chain(fallbacks.clone().map(|model| ["fallback".into(), model.to_string(), "your file".into()]));
+    let rows: Vec<[String; 3]> = rows.chain(variables(host.settings())).collect();
     let file = Settings::user_file();
     let absent = if file.is_file() { "" } else { ", which is not there" };
     let heading = screen::inert(&format!("Your file is {}{absent}.", file.display())).into_owned();
@@ -29,13 +29,15 @@ let rows: Vec<[String; 3]> = rows.chain(variables(host.settings())).collect();
     let is_wanted =
         |name: &str| host.settings().has_set_up(name) || models.iter().any(|model| model.provider() == name);
     let services = host.settings().services().filter(|(name, _)| is_wanted(name));
-    let providers =
-        futures::future::join_all(services.map(|(name, service)| provider(&host, name, service, &models)));
+    let providers = futures::future::join_all(services.map(|(name, service)| provider(&host, name, service, &models)));
     let (mut findings, nats, collector) = tokio::join!(providers, nats(&host, bus), Traces::probe());
     let is_known =
         |model: &&ModelName| model.is_local() || host.settings().services().any(|(name, _)| *name == model.provider());
     findings.extend(
-        models.iter().copied().filter(|model| !is_known(model))
+        models
+            .iter()
+            .copied()
+            .filter(|model| !is_known(model))
             .map(|model| (model.provider().into(), Err("there is no such provider".into()))),
     );
     findings.extend(nats);

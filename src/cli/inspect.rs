@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use callboard::{Error, Runtime, Status};
@@ -36,9 +36,9 @@ pub(super) async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
     bus.runtime(Machine::default().host()?, None).await
 }
 
-pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
+pub(super) async fn check(team: &Path, mcp_config: Option<PathBuf>) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
-    let problems = chosen.locate(Machine::default().host()?.check(&chosen.team));
+    let problems = chosen.locate(Machine { mcp_config, ..Machine::default() }.equipped().await?.check(&chosen.team));
     if problems.has_errors() {
         return Err(Error::Team(problems).into());
     }
@@ -53,8 +53,12 @@ pub(super) fn check(team: &Path) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-pub(super) fn init(file: &Path, company: &Company) -> Result<Exit, Failure> {
-    let (yaml, name) = (company.staffing().yaml()?, file.display().to_string());
+pub(super) fn init(team: &str, file: Option<PathBuf>, company: &Company) -> Result<Exit, Failure> {
+    Chosen::staffed(Path::new(team), company)?;
+    let yaml =
+        if team == "company" { company.staffing().yaml()? } else { callboard::teams::yaml(team).unwrap_or_default() };
+    let file = file.unwrap_or_else(|| format!("{team}.yaml").into());
+    let name = file.display().to_string();
     let written = std::fs::File::create_new(file).and_then(|mut file| file.write_all(yaml.as_bytes()));
     written.map_err(|error| Error::Usage(format!("cannot write {name}: {error}")))?;
     screen::print(

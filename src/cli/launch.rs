@@ -20,6 +20,7 @@ impl Running {
             model: None,
             project: None,
             served: false,
+            id: None,
             attended: self.wait || approval::someone_is_there(),
             budget: self.budget,
             rounds: self.rounds,
@@ -35,7 +36,7 @@ impl Start {
 }
 
 pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, start: &Start) -> Result<Exit, Failure> {
-    let host = start.running.machine.host()?;
+    let host = start.running.machine.equipped().await?;
     if start.model.is_none() && start.running.bus.nats.is_none() {
         announce_default(&host, &chosen.team)?;
     }
@@ -47,15 +48,28 @@ pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, s
 }
 
 pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failure> {
-    let starting =
-        async { running.bus.runtime(running.machine.host()?, None).await?.resume(run, running.options()).await };
+    let starting = async {
+        running.bus.runtime(running.machine.equipped().await?, None).await?.resume(run, running.options()).await
+    };
     carry_through(starting, None, running).await
+}
+
+/// A live run is only told. Any other is resumed here.
+pub(super) async fn say(run: RunRef, text: &str, to: Option<&str>, running: &Running) -> Result<Exit, Failure> {
+    let runtime = running.bus.runtime(running.machine.equipped().await?, None).await?;
+    let status = runtime.say(run.clone(), text, to).await?;
+    if status.live {
+        screen::say("The run is live, and reads your message when its round ends.");
+        return super::inspect::show(&status, running.json, &running.bus);
+    }
+    carry_through(runtime.resume(run, running.options()), None, running).await
 }
 
 pub(super) async fn fork(run: RunRef, round: u32, team: Option<&Path>, start: &Start) -> Result<Exit, Failure> {
     let chosen = team.map(Chosen::load).transpose()?;
     let starting = async {
-        let runtime = start.running.bus.runtime(start.running.machine.host()?, start.replicas.replicas).await?;
+        let runtime =
+            start.running.bus.runtime(start.running.machine.equipped().await?, start.replicas.replicas).await?;
         runtime.fork(run, round, chosen.as_ref().map(|chosen| chosen.team.clone()), start.options()).await
     };
     carry_through(starting, chosen.as_ref(), &start.running).await

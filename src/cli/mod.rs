@@ -9,6 +9,7 @@ mod inspect;
 mod launch;
 mod live;
 mod logs;
+mod memory;
 mod models;
 mod report;
 mod screen;
@@ -63,9 +64,10 @@ pub(crate) fn main() -> ExitCode {
 fn carry_out(command: Command) -> Result<Exit, Failure> {
     let _traces = match &command {
         Command::Worker { service, .. } | Command::Serve { service, .. } => logs::start(Some(service.log_format), true),
-        other => {
-            logs::start(None, matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. }))
-        }
+        other => logs::start(
+            None,
+            matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. } | Command::Say { .. }),
+        ),
     }?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(command))
 }
@@ -76,13 +78,15 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
             launch::run(&idea, &setup::Chosen::staffed(&team, &company)?.approving(&approve), project, &start).await
         }
         Command::Answer { role, reply, target } => answer::answer(target, role.as_deref(), reply).await,
-        Command::Init { out, company, .. } => inspect::init(&out, &company),
+        Command::Init { team, out, company } => inspect::init(&team, out, &company),
+        Command::Say { run, text, to, running } => launch::say(run, &text, to.as_deref(), &running).await,
+        Command::Memory(command) => memory::carry_out(command).await,
         Command::Resume { run, running } => launch::resume(run, &running).await,
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
         Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
         Command::Worker { roles, except, service } => service::work(&roles, &except, &service).await,
-        Command::Serve { listen, model, replicas, service } => service::serve(listen, model, replicas, &service).await,
-        Command::Check { team } => inspect::check(&team),
+        Command::Serve { listen, model, service } => service::serve(listen, model, &service).await,
+        Command::Check { team, mcp_config } => inspect::check(&team, mcp_config).await,
         Command::Doctor { model, bus } => doctor::examine(model, &bus).await,
         Command::Models { part, json } => models::list(&part, json),
         Command::History(target) => inspect::history(target).await,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use callboard::{ALL, Message, Question, Reason, Spend, Summary, Usd};
+use callboard::{ALL, Asking, Message, Question, Reason, Spend, Summary, Usd};
 use console::{Alignment, pad_str, style};
 use indicatif::HumanCount;
 
@@ -43,13 +43,13 @@ pub(super) fn message(message: &Message, most_lines: Option<usize>) -> String {
     }
 }
 
-pub(super) fn question(question: &Question) -> String {
-    format!(
-        "{} asks you to approve this result of {}:\n\n{}\n",
-        question.role,
-        question.action,
-        question.content.trim_end()
-    )
+pub(super) fn question(Question { kind, role, action, content, .. }: &Question) -> String {
+    let asks = match kind {
+        Asking::Text => "asks you, in",
+        Asking::ToolCall => "asks you to allow this call, in",
+        _ => "asks you to approve this result of",
+    };
+    format!("{role} {asks} {action}:\n\n{}\n", content.trim_end())
 }
 
 /// Why the run stopped, what it cost, where its files are, who still has news, and how to go on.
@@ -67,7 +67,7 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
         Some(Reason::Configuration) => format!("Stopped after {rounds}: a model is not configured rightly."),
         Some(Reason::Storage) => format!("Stopped after {rounds}: the run could not be stored."),
         Some(Reason::TakenOver) => format!("Another process took the run over, after {rounds}."),
-        Some(Reason::Waiting) => format!("Stopped for your approval, after {rounds}."),
+        Some(Reason::Waiting) => format!("Stopped to wait for you, after {rounds}."),
         Some(_) if summary.detail.is_none() => format!("Failed after {rounds}."),
         Some(_) => format!("Failed in round {}.", summary.rounds + 1),
     };
@@ -89,12 +89,10 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
         ));
     }
     lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
-    lines.extend(
-        summary
-            .questions
-            .iter()
-            .map(|question| format!("{} waits for approval of {}.", question.role, question.action)),
-    );
+    lines.extend(summary.questions.iter().map(|question| match question.kind {
+        Asking::Result => format!("{} waits for approval of {}.", question.role, question.action),
+        _ => format!("{} asks: {}", question.role, inert_line(&question.content, 300)),
+    }));
     lines.extend(resume.map(|command| format!("To go on: {command}")));
     if summary.reason == Some(Reason::Failed) && summary.detail.is_some() {
         lines.push("A run keeps its team. After editing that, use `callboard fork` with --team instead.".into());
@@ -148,6 +146,9 @@ pub(super) fn resume_command(summary: &Summary, bus: &Bus) -> Option<String> {
     };
     let more = match summary.reason {
         Some(Reason::Idle | Reason::TakenOver) => return None,
+        _ if summary.questions.first().is_some_and(|question| question.kind == Asking::Text) => {
+            vec!["YOUR ANSWER".into()]
+        }
         _ if !summary.questions.is_empty() => vec!["--accept".into()],
         Some(Reason::Failed) if summary.waiting.is_empty() => return None,
         Some(Reason::Rounds | Reason::Failed) if summary.rounds >= limits.rounds => {

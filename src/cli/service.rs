@@ -4,20 +4,15 @@ use std::{io::IsTerminal, net::SocketAddr, time::Duration};
 
 use callboard::{ConnectError, Error, Host, ModelName, Runtime};
 
-use super::{
-    Exit, Failure,
-    args::{Replicas, Service},
-    screen, setup,
-    signals::Signals,
-};
-use crate::server::{self, Keeper, Monitor, Token};
+use super::{Exit, Failure, args::Service, screen, setup, signals::Signals};
+use crate::server::{self, Keeper, Monitor, Subscriptions, Token};
 
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 const TIDY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn work(roles: &[String], except: &[String], service: &Service) -> Result<Exit, Failure> {
     let (mut signals, monitor) = (Signals::listen()?, service.monitor().await?);
-    let Some(runtime) = service.runtime(service.machine.host()?, None, &mut signals).await? else {
+    let Some(runtime) = service.runtime(service.machine.equipped().await?, &mut signals).await? else {
         return Ok(Exit::Done);
     };
     let worker = runtime.worker_except(roles.iter().map(String::as_str), except.iter().map(String::as_str)).await?;
@@ -28,13 +23,8 @@ pub(super) async fn work(roles: &[String], except: &[String], service: &Service)
     Ok(ending(worker.drain(grace).await?))
 }
 
-pub(super) async fn serve(
-    listen: SocketAddr,
-    model: Option<ModelName>,
-    replicas: Replicas,
-    service: &Service,
-) -> Result<Exit, Failure> {
-    let (mut signals, host) = (Signals::listen()?, service.machine.host()?);
+pub(super) async fn serve(listen: SocketAddr, model: Option<ModelName>, service: &Service) -> Result<Exit, Failure> {
+    let (mut signals, host) = (Signals::listen()?, service.machine.equipped().await?);
     let (listener, monitor) = (server::bind(listen).await?, service.monitor().await?);
     let token = match setup::secret("CALLBOARD_TOKEN")? {
         Some(token) => Token::given(token)?,
@@ -50,11 +40,12 @@ pub(super) async fn serve(
     };
     let model = model.or(host.named_model()?).or(host.default_model());
     callboard::telemetry::Metrics::enable();
-    let Some(runtime) = service.runtime(host, replicas.replicas, &mut signals).await? else { return Ok(Exit::Done) };
+    let Some(runtime) = service.runtime(host, &mut signals).await? else { return Ok(Exit::Done) };
     let keeper = Keeper::start(runtime.clone(), model);
+    let subscriptions = Subscriptions::start(keeper.clone()).await?;
     monitor.ready(runtime);
     tracing::info!("ready at http://{}", listener.local_addr()?);
-    server::spawn(listener, server::api(keeper.clone(), token, monitor.clone()));
+    server::spawn(listener, server::api(keeper.clone(), subscriptions, token, monitor.clone()));
     let grace = service.until_stopped(signals, &monitor).await;
     Ok(ending(keeper.stop(grace).await))
 }
@@ -71,11 +62,11 @@ impl Service {
     }
 
     /// `None` if a signal comes first.
-    async fn runtime(&self, host: Host, replicas: Option<u8>, signals: &mut Signals) -> Result<Option<Runtime>, Error> {
+    async fn runtime(&self, host: Host, signals: &mut Signals) -> Result<Option<Runtime>, Error> {
         loop {
-            match self.bus.runtime(host.clone(), replicas).await {
+            match self.bus.runtime(host.clone(), self.replicas.replicas).await {
                 Err(Error::Nats(error @ ConnectError::Unreachable(..))) if self.wait_for_nats => {
-                    tracing::warn!("{error}")
+                    tracing::warn!("{error}");
                 }
                 runtime => return runtime.map(Some),
             }

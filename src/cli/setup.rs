@@ -3,8 +3,9 @@
 use std::{fs::File, io::Read, path::Path};
 
 use callboard::{
-    Error, Host, Nats, Problems, Runtime, Settings, Team, TeamFile,
+    Error, Host, McpConfig, Nats, Problems, Runtime, Settings, Team, TeamFile,
     company::{self, Staffing},
+    teams,
 };
 
 use super::args::{Bus, Company, Machine};
@@ -34,6 +35,13 @@ impl Machine {
             host = host.without_sandbox();
         }
         Ok(self.concurrency.into_iter().fold(host, Host::concurrency))
+    }
+
+    /// The host, with its MCP servers running.
+    pub(super) async fn equipped(&self) -> Result<Host, Error> {
+        let Some(file) = &self.mcp_config else { return self.host() };
+        let servers = std::fs::read(file).map_err(|error| error.to_string()).and_then(|bytes| McpConfig::parse(&bytes));
+        self.host()?.mcp(servers.map_err(|why| Error::Usage(format!("cannot use {}: {why}", file.display())))?).await
     }
 }
 
@@ -109,11 +117,16 @@ impl Chosen {
                     .into(),
             ));
         }
+        if let Some(team) = name.to_str().filter(|_| !name.is_file()).and_then(teams::named) {
+            return Ok(Self { team, file: None });
+        }
         let mut bytes = Vec::new();
         // One byte past the limit is enough to refuse a file by, however large it is.
         File::open(name).and_then(|file| file.take(TeamFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
             |error| {
-                let hint = if name.extension().is_none() { "; the one built-in team is `company`" } else { "" };
+                let hint = name
+                    .extension()
+                    .map_or(format!("; the built-in teams are {}", teams::NAMES.join(", ")), |_| String::new());
                 Error::Usage(format!("cannot read the team file {}: {error}{hint}", name.display()))
             },
         )?;

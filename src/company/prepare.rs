@@ -23,6 +23,8 @@ struct Reading {
 
 pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
     let mut project = Project { tests: context.settings::<Settings>()?.tests, ..Project::default() };
+    let said: Vec<&str> = context.news().filter(|message| message.round > 0).map(|message| &*message.content).collect();
+    project.request = (!said.is_empty()).then(|| said.join("\n"));
     if project.tests {
         context.report_failure("The tests have not been run.");
     }
@@ -35,7 +37,7 @@ pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
         None => Ok(read),
     };
     let prompt =
-        project.prompt(&context, json!({ "paths": likeliest(&files, context.idea()), "total": files.len() }))?;
+        project.prompt(&context, json!({ "paths": likeliest(&files, project.request.as_deref().unwrap_or(context.idea())), "total": files.len() }))?;
     let chosen = context.ask(prompt).json_where(schema_for::<Reading>(), accept).await?;
     let mut bytes = 0;
     for file in listings(&context, &chosen).await? {

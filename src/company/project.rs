@@ -10,6 +10,8 @@ use crate::{ActionError, Answer, Context};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Project {
     pub(super) tests: bool,
+    /// What the user has said since the idea, if this is a change to what was built for that.
+    pub(super) request: Option<String>,
     /// For a change to an existing project: the files that bear on it. Empty for a new one.
     pub(super) relevant: Vec<String>,
     /// By path, how many stubs a file held before the run. They are nobody's fault here.
@@ -51,6 +53,7 @@ impl Project {
         more["prd"] = documents::render(context, documents::PRD, self)?.into();
         (more["project"], more["size"]) = (json!(self), json!(Size::of(context)?));
         more["sketched"] = self.sketch_for(context)?.is_some().into();
+        more["idea"] = self.request.as_deref().unwrap_or(context.idea()).into();
         context.prompt(&more)
     }
 

@@ -51,7 +51,7 @@ impl Inheritance {
                 self.kept.extend((state.round < self.round).then(|| record.clone()));
             }
             Record::Kept { origin, value } => self.steps.push((*origin, value.clone())),
-            Record::Imported(_) => self.kept.push(record.clone()),
+            Record::Imported(_) | Record::Said { .. } => self.kept.push(record.clone()),
             _ => {}
         }
     }

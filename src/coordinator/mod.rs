@@ -28,8 +28,8 @@ use crate::{
     budget,
     event::{Event, QuestionId, Summary},
     protocol::{
-        Decision, Ending, FilePath, FromWorker, Lease, Mail, Millis, Pulse, Reason, Record, Request, Response, StepKey,
-        Ticket, ToWorker, WorkId, WorkerId,
+        Decision, Ending, FilePath, FromWorker, Lease, Mail, Millis, Pulse, Reason, Record, Remark, Request, Response,
+        StepKey, Ticket, ToWorker, WorkId, WorkerId,
     },
     team::Seat,
 };
@@ -46,6 +46,7 @@ pub(crate) enum Input {
     Pulse(Pulse),
     Stop(Ending),
     Decide(QuestionId, Decision),
+    Say(Remark),
 }
 
 /// Effects must be carried out in order, and none before the records that precede it are in the journal.
@@ -103,7 +104,7 @@ pub(crate) struct Coordinator {
     committed: Vec<Option<Lease>>,
     /// By number, the graphs that have been started in this epoch.
     graphs: HashMap<u32, Progress>,
-    /// The turns that wait for a person.
+    /// The turns and jobs that wait for a person.
     askers: BTreeMap<WorkId, (Lease, Ticket)>,
     /// Steps that wait for money, oldest first.
     claims: VecDeque<Claim>,
@@ -161,6 +162,7 @@ impl Coordinator {
             Input::Pulse(pulse) if pulse.epoch == self.state.epoch => self.hear_echo(),
             // A deposed coordinator that has not noticed yet.
             Input::Pulse(_) => {}
+            Input::Say(remark) => self.hear_user(remark),
             Input::Stop(ending) => self.stop(ending),
             Input::Decide(question, decision) => self.decide(question, decision),
         }
@@ -206,7 +208,7 @@ impl Coordinator {
                 }
             }
             FromWorker::Report { lease, outcome } => self.accept(lease, outcome),
-            FromWorker::Notice(notice) => self.notify(notice),
+            FromWorker::Notice(notice) => self.emit(Event::Notice(notice)),
             FromWorker::Leave => self.dismiss(worker, false),
         }
     }
@@ -220,8 +222,8 @@ impl Coordinator {
             }
             (Request::Recall(recall), _) => Some(self.recall(recall)),
             (_, None) => Some(Response::Stale),
-            (Request::Begin { lease, key, action, call }, Some(work)) => {
-                self.begin(Claim { ticket, lease, work, key, action, call }, pacer)
+            (Request::Begin { lease, key, action, call, once }, Some(work)) => {
+                self.begin(Claim { ticket, lease, work, key, action, call, once }, pacer)
             }
             (Request::Submit { key, graph, .. }, Some(work)) => Some(self.submit(work, key, graph)),
             (Request::Await { lease, graph }, Some(_)) => self.await_graph(lease, ticket, graph),
@@ -249,6 +251,7 @@ impl Coordinator {
     }
 
     fn notify(&mut self, notice: String) {
+        self.note(|_| Note::Notice(notice.clone()));
         self.emit(Event::Notice(notice));
     }
 

@@ -43,6 +43,8 @@ pub(crate) enum Note {
         cost: Usd,
     },
     Reassigned(Seat),
+    /// A notice of its own. Unlike a worker's, it quotes no prompt or answer.
+    Notice(String),
     Load(BTreeMap<Seat, Load>),
     Ended(Ending, Spend),
 }

@@ -1,12 +1,9 @@
 //! Waiting for a person. The question and the answer are both journalled, so the wait outlives any process.
 
-use super::{
-    Coordinator,
-    roster::{Assignment, Wait},
-};
+use super::{Coordinator, Phase, roster::Wait};
 use crate::{
     event::{Event, QuestionId},
-    protocol::{Decision, Lease, Proposal, Reason, Record, Response, StepKey, StepValue, Ticket, WorkId},
+    protocol::{Decision, Lease, Proposal, Reason, Record, Remark, Response, StepKey, StepValue, Ticket, WorkId},
 };
 
 impl Coordinator {
@@ -36,7 +33,7 @@ impl Coordinator {
 
     /// A decision about a question that is no longer open is a repeat, or came second.
     pub(super) fn decide(&mut self, id @ QuestionId { work, key }: QuestionId, decision: Decision) {
-        if self.state.is_open(id) {
+        if self.state.questions().any(|question| question.id == id && question.admits(&decision).is_ok()) {
             self.append(Record::Decided { work, key, decision: decision.clone() });
             self.emit(Event::Decided(id));
             if let Some((lease, ticket)) = self.askers.remove(&work) {
@@ -48,13 +45,16 @@ impl Coordinator {
 
     /// With nobody at hand, a run that can do nothing but wait for a person stops until one has answered.
     pub(super) fn stop_if_only_waiting(&mut self) {
-        let asking = self.askers.values().filter(|(lease, _)| self.roster.leases.contains_key(lease)).count();
-        if !self.mode.attended
-            && asking > 0
-            && asking == self.turns_left
-            && self.roster.leases.values().all(Assignment::is_parked)
-        {
+        let is_asking = self.askers.values().any(|(lease, _)| self.roster.leases.contains_key(lease));
+        if !self.mode.attended && is_asking && self.roster.is_held_up() {
             self.stop(Reason::Waiting.into());
+        }
+    }
+
+    /// A run that is stopping would leave the remark unread, so its sender is left to find the run stopped.
+    pub(super) fn hear_user(&mut self, remark: Remark) {
+        if matches!(self.phase, Phase::Running) && !self.state.remark_ids.contains(&remark.id) {
+            self.append(Record::Said { round: self.state.round, remark });
         }
     }
 }

@@ -256,6 +256,13 @@ impl Roster {
         self.leases.iter().filter(|(_, assignment)| wanted(assignment)).map(|(lease, _)| *lease).collect()
     }
 
+    /// Whether all that is left waits for a person, or for jobs that do.
+    pub(super) fn is_held_up(&self) -> bool {
+        let is_held =
+            |assignment: &Assignment| assignment.is_parked() && !assignment.awaiting.contains(&Wait::RateLimit);
+        self.queued == 0 && self.fresh.is_empty() && self.suspects.is_empty() && self.leases.values().all(is_held)
+    }
+
     pub(super) fn loads(&self) -> BTreeMap<Seat, Load> {
         let mut loads: BTreeMap<Seat, Load> = BTreeMap::new();
         for (seat, queue) in (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_empty()) {

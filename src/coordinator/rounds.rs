@@ -33,7 +33,7 @@ impl Coordinator {
     }
 
     fn round_is_due(&self) -> bool {
-        !self.state.awake.is_empty() && self.state.round <= self.state.limits.rounds
+        self.state.has_news() && self.state.round <= self.state.limits.rounds
     }
 
     pub(super) fn open_round(&mut self) {
@@ -41,7 +41,7 @@ impl Coordinator {
             // This replaces any other reason to stop: nothing is left to resume.
             let reason = match &self.state.report {
                 Some(report) if report.failing => Reason::Failed,
-                _ if self.state.awake.is_empty() => Reason::Idle,
+                _ if !self.state.has_news() => Reason::Idle,
                 _ => Reason::Rounds,
             };
             self.phase = Phase::Stopping { ending: reason.into(), quiet_since: None };
@@ -65,6 +65,7 @@ impl Coordinator {
         self.append(Record::RoundClosed { at: self.now });
         self.effects.extend((!files.is_empty()).then(|| Effect::Files(files, format!("Round {round}: {stage}"))));
         self.effects.extend(self.state.mail.iter().cloned().map(Effect::Mail));
+        self.effects.extend(self.state.landed().map(|remark| Effect::Event(Event::Message(remark.clone()))));
         self.roster.clear();
         self.graphs.clear();
         self.attempts.clear();
@@ -122,6 +123,9 @@ impl Coordinator {
     }
 
     pub(super) fn stop(&mut self, ending: Ending) {
+        if ending.reason == Reason::Cancelled && self.state.served {
+            self.append(Record::Released);
+        }
         if matches!(self.phase, Phase::Running) {
             self.phase = Phase::Stopping { ending, quiet_since: None };
             for claim in std::mem::take(&mut self.claims) {

@@ -1,7 +1,7 @@
 //! A run's durable state: the fold of its journal, and nothing else.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -9,7 +9,7 @@ use super::{TurnId, files::Files, graph::GraphState};
 use crate::{
     budget::{Ledger, Limits},
     event::{Question, QuestionId, Summary},
-    message::{Message, Name},
+    message::{ALL, Message, Name},
     protocol::{
         Charter, Ending, Mail, Millis, Origin, Proposal, Reason, Record, Report, Reservation, StepKey, StepValue,
         Ticket, TurnResult, WorkId,
@@ -61,6 +61,9 @@ pub(crate) struct State {
     pub(super) report: Option<Report>,
     /// By the turn that asks.
     pub(super) questions: BTreeMap<WorkId, (StepKey, Proposal)>,
+    /// The user's messages that wait for their barrier, and the ids of all so far.
+    pub(super) remarks: Vec<Arc<Message>>,
+    pub(crate) remark_ids: HashSet<u64>,
     pub(crate) ending: Option<Ending>,
 }
 
@@ -94,9 +97,11 @@ impl State {
             reused: 0,
             report: None,
             questions: BTreeMap::new(),
+            remarks: Vec::new(),
+            remark_ids: HashSet::new(),
             ending: None,
         };
-        state.publish(None, &Arc::new(Message::idea(charter.idea.clone())));
+        state.publish(None, &Arc::new(Message::from_user(0, ALL.into(), charter.idea.clone())));
         Some(state)
     }
 
@@ -128,6 +133,10 @@ impl State {
                 self.questions.remove(work);
                 self.steps.insert((*work, *key), StepValue::Decision(decision.clone()));
             }
+            Record::Said { round, remark } => {
+                self.remark_ids.insert(remark.id);
+                self.remarks.push(Arc::new(Message::from_user(*round, remark.to.clone(), remark.text.clone())));
+            }
             Record::Inherited { origin, value } => drop(self.inherited.insert(*origin, value.clone())),
             Record::Reused { work, key, origin } => {
                 self.steps.extend(self.inherited.remove(origin).map(|value| ((*work, *key), value)));
@@ -158,6 +167,7 @@ impl State {
                 self.opened = self.began.max(*at);
                 self.close_round();
             }
+            Record::Released => self.served = false,
             Record::Ended { ending, .. } => self.ending = Some(ending.clone()),
         }
     }
@@ -176,6 +186,9 @@ impl State {
         }
         for (&seat, turn) in &turns {
             turn.published().iter().for_each(|message| self.publish(Some(seat), message));
+        }
+        for remark in self.remarks.extract_if(.., |remark| remark.round <= self.round).collect::<Vec<_>>() {
+            self.publish(None, &remark);
         }
         self.files.commit();
         self.steps.clear();
@@ -240,16 +253,27 @@ impl State {
     }
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = Question> {
-        self.questions.iter().filter_map(|(&work, (key, Proposal { action, content, editable }))| {
+        self.questions.iter().filter_map(|(&work, (key, Proposal { kind, action, content, editable }))| {
             let role = self.charter.team.roles.get(work.seat as usize)?.name.clone();
             Some(Question {
                 id: QuestionId { work, key: *key },
+                kind: *kind,
                 role,
                 action: action.clone(),
                 content: content.clone(),
                 editable: editable.clone(),
             })
         })
+    }
+
+    /// Whether another round would do anything.
+    pub(crate) fn has_news(&self) -> bool {
+        !self.awake.is_empty() || !self.remarks.is_empty()
+    }
+
+    /// The user's messages that the last barrier published.
+    pub(crate) fn landed(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.mail.iter().filter(|mail| mail.author.is_none()).map(|mail| &mail.message)
     }
 
     pub(crate) fn is_open(&self, question: QuestionId) -> bool {

@@ -26,6 +26,7 @@ pub(super) struct Claim {
     pub(super) key: StepKey,
     pub(super) action: Name,
     pub(super) call: Option<Call>,
+    pub(super) once: bool,
 }
 
 impl Coordinator {
@@ -70,15 +71,26 @@ impl Coordinator {
         self.state.steps.get(&(work, key)).cloned()
     }
 
-    /// The answer to a claim for a step that is finished, or in flight.
+    /// The answer to a claim for a step that is finished, in flight, or in doubt.
     fn needless(&mut self, claim: &Claim) -> Option<Response> {
         let Claim { work, key, .. } = *claim;
         if let Some(value) = self.recorded(work, key) {
             return Some(Response::Recorded(value));
         }
-        let twin = self.attempts.get(&(work, key))?;
-        let in_flight = self.state.unsettled.contains_key(twin) && self.roster.members.contains_key(&twin.worker);
-        in_flight.then_some(Response::Later(TWIN_RETRY_MS))
+        let is_in_flight =
+            |twin: &Ticket| self.state.unsettled.contains_key(twin) && self.roster.members.contains_key(&twin.worker);
+        if self.attempts.get(&(work, key)).is_some_and(is_in_flight) {
+            return Some(Response::Later(TWIN_RETRY_MS));
+        }
+        let unsettled = claim.once.then(|| self.state.unsettled.values()).into_iter().flatten();
+        let ticket = unsettled.into_iter().find(|earlier| (earlier.work, earlier.key) == (work, key))?.ticket;
+        self.append(Record::Settled {
+            ticket,
+            bill: Bill::Free,
+            charge: Charge::default(),
+            value: Some(StepValue::InDoubt),
+        });
+        Some(Response::Recorded(StepValue::InDoubt))
     }
 
     /// The inherited step for the same request: the one from the same place, or else any that is left.
@@ -144,7 +156,7 @@ impl Coordinator {
             Some(Response::Later(wait))
         });
         let charge = self.charge(&claim);
-        let Claim { ticket, lease, work, key, action, call } = claim;
+        let Claim { ticket, lease, work, key, action, call, .. } = claim;
         if let Some(response) = refusal {
             self.roster
                 .leases
@@ -184,7 +196,10 @@ impl Coordinator {
                 retry_after.inspect(|wait| pacer.hold(model.as_name(), self.now.saturating_add(*wait)));
                 self.emit(Event::Spent(self.state.ledger.total));
                 if charge.usd > reserved.usd {
-                    self.notify(format!("{model} billed {} for a call whose worst case was {}", charge.usd, reserved.usd));
+                    self.notify(format!(
+                        "{model} billed {} for a call whose worst case was {}",
+                        charge.usd, reserved.usd
+                    ));
                 }
                 let (seat, took) = (work.seat, self.now.saturating_sub(at));
                 self.note(|_| Note::Called { seat, model, took, usage, cost: charge.usd });

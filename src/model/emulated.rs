@@ -7,15 +7,11 @@ use serde_json::{Value, json};
 use super::{Completion, Finish, Listener, ModelError, ModelRequest, Provider, Shape, ToolCall};
 use crate::answer::Schema;
 
-/// Makes one request, with tools whether or not the provider takes them.
-pub(crate) async fn complete(
+pub(super) async fn complete(
     provider: &dyn Provider,
     request: &ModelRequest,
     listener: &Listener,
 ) -> Result<Completion, ModelError> {
-    if (request.tools.is_empty() && request.exchanges.is_empty()) || provider.takes_tools(request.model.model()) {
-        return provider.complete(request, listener).await;
-    }
     let mut completion = provider.complete(&in_words(request), listener).await?;
     let (reply, any_object) = (&mut completion.reply, Schema::compile(json!({ "type": "object" })));
     // A reply that is neither a call nor an answer stays as it is, and is taken for the answer.

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use futures::{FutureExt, future::BoxFuture};
 
-pub(crate) use emulated::complete;
 pub use listener::{Listener, Piece};
 #[cfg(feature = "local")]
 pub use local::{Local, Progress};
@@ -76,6 +75,15 @@ impl ModelError {
     }
 }
 
+/// A text's meaning, in numbers.
+#[derive(Clone, Debug)]
+pub struct Embedding {
+    /// Of any length, which is the same for all of one model's.
+    pub vector: Vec<f32>,
+    /// The input tokens that it is billed for, if the provider says.
+    pub tokens: Option<u64>,
+}
+
 /// A source of models: the `PROVIDER` in `PROVIDER/MODEL`. Only [`complete`](Self::complete) has to be written.
 pub trait Provider: Send + Sync {
     /// Makes one request, and tells `listener` of the reply as it comes. Retries are the caller's, since each needs
@@ -85,6 +93,15 @@ pub trait Provider: Send + Sync {
         request: &'a ModelRequest,
         listener: &'a Listener,
     ) -> BoxFuture<'a, Result<Completion, ModelError>>;
+
+    /// Gives the embedding of `text`, for a role's long-term memory.
+    fn embed<'a>(&'a self, model: &'a str, text: &'a str) -> BoxFuture<'a, Result<Embedding, ModelError>> {
+        let _ = text;
+        async move {
+            Err(ModelError::Configuration(format!("its provider has no embeddings, so {model} cannot serve a memory")))
+        }
+        .boxed()
+    }
 
     /// Whether this process can call `model`, as far as that shows at once. A worker takes only such roles.
     ///
@@ -121,5 +138,26 @@ pub trait Provider: Send + Sync {
     /// The host that its calls go to, for traces.
     fn server(&self) -> Option<String> {
         None
+    }
+}
+
+/// Makes one request of any kind, with tools whether or not the provider takes them.
+pub(crate) async fn complete(
+    provider: &dyn Provider,
+    request: &ModelRequest,
+    listener: &Listener,
+) -> Result<Completion, ModelError> {
+    let model = request.model.model();
+    if request.shape == Shape::Embedding {
+        let Embedding { vector, tokens } = provider.embed(model, &request.prompt).await?;
+        if !vector.iter().any(|number| number.is_normal()) || !vector.iter().all(|number| number.is_finite()) {
+            return Err(ModelError::Lost("its answer holds no embedding".into()));
+        }
+        let reply = Reply { embedding: vector.into_iter().flat_map(f32::to_le_bytes).collect(), ..Reply::whole("") };
+        Ok(Completion { reply, usage: tokens.map(|input| Usage { input, ..Usage::default() }) })
+    } else if request.tools.is_empty() || provider.takes_tools(model) {
+        provider.complete(request, listener).await
+    } else {
+        emulated::complete(provider, request, listener).await
     }
 }

@@ -27,6 +27,8 @@ pub enum Shape {
     Json(Arc<Value>),
     /// One fenced code block, with this tag if it is not empty.
     Code(&'static str),
+    /// The prompt's embedding, which [`Provider::embed`](super::Provider::embed) is asked for.
+    Embedding,
 }
 
 /// A picture for a model to look at.

@@ -18,6 +18,12 @@ pub struct RunId(pub(crate) ulid::Ulid);
 pub struct InvalidRunId;
 
 impl RunId {
+    /// A new id, for [`Options::id`](crate::Options::id).
+    #[must_use]
+    pub fn generate() -> Self {
+        Self(ulid::Ulid::new())
+    }
+
     /// The id of the run's trace, which is the same 128 bits in hexadecimal.
     #[must_use]
     pub fn trace_id(self) -> String {

@@ -17,8 +17,8 @@ pub(crate) use packet::{
     Response, ToWorker,
 };
 pub use record::Reason;
-pub(crate) use record::{Charter, Ending, Origin, Record, Reservation};
-pub use work::Decision;
+pub(crate) use record::{Charter, Ending, Origin, Record, Remark, Reservation};
+pub use work::{Asking, Decision};
 pub(crate) use work::{Call, Graph, JobResult, JobSpec, Proposal, Report, StepKey, StepValue, TurnResult};
 
 /// How often a coordinator sends a [`Pulse`]. Workers answer each one, so this is the beat of the whole protocol.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Call, Charter, Decision, Digest, Ending, FilePath, Graph, JobResult, JobSpec, Lease, Millis, Proposal, RunId,
-    StepKey, StepValue, TraceParent, TurnResult, WorkId, WorkerId,
+    Call, Charter, Decision, Digest, Ending, FilePath, Graph, JobResult, JobSpec, Lease, Millis, Proposal, Remark,
+    RunId, StepKey, StepValue, TraceParent, TurnResult, WorkId, WorkerId,
 };
 use crate::{
     budget::Bill,
@@ -26,6 +26,7 @@ pub(crate) enum Packet {
     RollCall,
     /// Asks a run's coordinator to stop.
     Cancel,
+    Say(Remark),
     /// A person's answer to an open question.
     Decide {
         work: WorkId,
@@ -118,8 +119,9 @@ pub(crate) struct Heartbeat {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
-    /// May I take this step? Answered by `Recorded`, `Granted` or `Later`.
-    Begin { lease: Lease, key: StepKey, action: Name, call: Option<Call> },
+    /// May I take this step? One that is `once` is not granted again after an attempt whose outcome is unknown.
+    /// Answered by `Recorded`, `Granted` or `Later`.
+    Begin { lease: Lease, key: StepKey, action: Name, call: Option<Call>, once: bool },
     /// What came of the step that request `begin` was granted. Answered by `Settled`, also after the lease is gone.
     Settle { begin: u64, bill: Bill, retry_after: Option<Millis>, result: Option<(Lease, StepKey, StepValue)> },
     /// Answered by `Submitted`.

@@ -49,7 +49,7 @@ pub enum Reason {
     TakenOver,
     /// A replay needed a step that the journal does not hold.
     Diverged,
-    /// It waits for a person's approval.
+    /// It waits for a person.
     Waiting,
 }
 
@@ -93,6 +93,15 @@ impl From<Reason> for Ending {
     fn from(reason: Reason) -> Self {
         Self { reason, detail: None, short_of_tokens: false }
     }
+}
+
+/// A message from the user to a run that has begun.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Remark {
+    /// Tells a repeat from the same words said again.
+    pub(crate) id: u64,
+    pub(crate) to: Name,
+    pub(crate) text: Arc<str>,
 }
 
 /// Leave for a worker to take a step, and the worst case that is charged meanwhile.
@@ -152,6 +161,11 @@ pub(crate) enum Record {
         key: StepKey,
         decision: Decision,
     },
+    /// It is published at the barrier of this round.
+    Said {
+        round: u32,
+        remark: Remark,
+    },
     /// A step behind a round that a fork keeps. Only a replay, or a fork of the fork, has a use for it.
     Kept {
         origin: Origin,
@@ -186,6 +200,8 @@ pub(crate) enum Record {
         work: WorkId,
         steps: Vec<StepKey>,
     },
+    /// It is being cancelled, so no server is to take it up if this coordinator dies before the end.
+    Released,
     /// The barrier: the round's files commit, and its messages become news.
     RoundClosed {
         at: Millis,
@@ -199,6 +215,14 @@ pub(crate) enum Record {
 impl Record {
     /// Whether it must be on disk before anything that follows it is revealed. The rest can be recomputed for nothing.
     pub(crate) fn needs_sync(&self) -> bool {
-        matches!(self, Self::Reserved(_) | Self::Settled { .. } | Self::Decided { .. } | Self::Ended { .. })
+        matches!(
+            self,
+            Self::Reserved(_)
+                | Self::Settled { .. }
+                | Self::Decided { .. }
+                | Self::Released
+                | Self::Said { .. }
+                | Self::Ended { .. }
+        )
     }
 }

@@ -29,25 +29,43 @@ pub(crate) enum StepValue {
     Reply(Arc<Reply>),
     /// The provider's words for a prompt that did not fit.
     Overflow(String),
+    /// It was under way when its worker died, and may not simply be taken again.
+    InDoubt,
     Data(Value),
     Decision(Decision),
 }
 
-/// What a person says to an action's result.
+/// What a person says to a question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
-    /// It is published as it is.
+    /// A result is published as it is, or a tool is called.
     Accept,
     /// This text takes the place of the model's answer.
     Edit(String),
-    /// The action runs again, and its prompts carry this comment.
+    /// The action runs again with this comment in its prompts, or the model is given it in place of a tool's result.
     Reject(String),
+    /// The answer to a question that asks for text.
+    Reply(String),
 }
 
-/// An action's result, as it is put to a person.
+/// What a question is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Asking {
+    /// An action's result, to accept, edit or reject.
+    Result,
+    /// Whether to make a call of a tool, or to make it again: accept or reject.
+    ToolCall,
+    /// Whatever it says, to which the answer is a [`Decision::Reply`].
+    Text,
+}
+
+/// A question, as it is put to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proposal {
+    pub(crate) kind: Asking,
     pub(crate) action: Name,
     pub(crate) content: String,
     pub(crate) editable: Option<String>,

@@ -255,6 +255,7 @@ fn input_of(packet: Packet) -> Option<Input> {
         Packet::FromWorker { worker, body } => Some(Input::Worker(worker, body)),
         Packet::Pulse(pulse) => Some(Input::Pulse(pulse)),
         Packet::RollCall => Some(Input::Tick),
+        Packet::Say(remark) => Some(Input::Say(remark)),
         Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
         Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
         Packet::Mail(_) | Packet::Notice(_) | Packet::Tokens(_) | Packet::ToWorker { .. } => None,

@@ -3,6 +3,7 @@ use crate::{
     journal::JournalError,
     model::ModelError,
     settings::SettingsError,
+    shelf::ShelfError,
     team::{ModelName, Problems},
     workspace::FolderError,
 };
@@ -17,6 +18,9 @@ pub enum Error {
     /// What was asked for makes no sense here. The text says what would.
     #[error("{0}")]
     Usage(String),
+    /// Someone else has answered the question, and otherwise.
+    #[error("the question had been answered already, and otherwise")]
+    Answered,
     /// A budget cannot be kept without a price.
     #[error(
         "{0} has no known price, so a budget cannot hold; give one in the team file or in your config.yaml:\n  prices:\n    {0}: {{input: 1.0, output: 2.0}}  # dollars per million tokens"
@@ -34,6 +38,9 @@ pub enum Error {
     /// A file of settings cannot be used.
     #[error(transparent)]
     Settings(#[from] SettingsError),
+    /// Memories or subscriptions cannot be read or written.
+    #[error(transparent)]
+    Shelf(#[from] ShelfError),
     /// NATS cannot be used.
     #[error(transparent)]
     Nats(#[from] ConnectError),

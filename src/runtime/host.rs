@@ -3,13 +3,15 @@ use std::{fmt, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 use etcetera::BaseStrategy;
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::Error;
 use crate::{
-    action::{ActionError, Answer, Context, Toolkit},
+    action::{ActionError, Answer, Context, Toolkit, on_pool},
     message::Name,
     model::Provider,
     sandbox::Command,
     settings::{Settings, own_folder},
     team::{Problems, Severity, Team},
+    tool::{McpConfig, Tool},
 };
 
 const DEFAULT_CONCURRENCY: NonZeroU32 = NonZeroU32::new(16).unwrap();
@@ -107,6 +109,23 @@ impl Host {
         self
     }
 
+    /// Adds a tool, which actions are granted by its name.
+    #[must_use]
+    pub fn tool(mut self, tool: Tool) -> Self {
+        Arc::make_mut(&mut self.toolkit).tools.push(tool);
+        self
+    }
+
+    /// Starts MCP servers, or connects to them, and adds their tools.
+    ///
+    /// # Errors
+    /// When one cannot be started or reached.
+    pub async fn mcp(self, servers: McpConfig) -> Result<Self, Error> {
+        let tools =
+            on_pool(servers.tools()).await.map_err(|error| error.to_string()).flatten().map_err(Error::Usage)?;
+        Ok(tools.into_iter().fold(self, Self::tool))
+    }
+
     /// Sets the most turns and jobs, and the most model calls, that are in flight over all runs. The default is 16.
     #[must_use]
     pub fn concurrency(self, concurrency: NonZeroU32) -> Self {
@@ -142,7 +161,7 @@ impl Host {
     /// The mistakes in a team, and what looks like one. Code that this host lacks is a warning, as a worker may have it.
     #[must_use]
     pub fn check(&self, team: &Team) -> Problems {
-        team.problems(&self.toolkit.known(Severity::Error, Severity::Warning))
+        team.problems(&self.toolkit.known([Severity::Error, Severity::Warning, Severity::Error]))
     }
 
     /// Why commands cannot be run here, if they cannot. It runs one to find out, and blocks meanwhile.

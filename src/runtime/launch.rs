@@ -19,7 +19,7 @@ use crate::{
     message::MAX_TEXT,
     model::ModelError,
     protocol::{Charter, Record, RunId},
-    team::{ModelName, Severity, Team},
+    team::{ModelName, Problems, Severity, Team},
     telemetry,
     workspace::{self, Workspace, project},
 };
@@ -34,8 +34,10 @@ pub struct Options {
     /// Whether the run stays up while it can only wait for a person. Otherwise it stops, to be resumed.
     pub attended: bool,
     /// Whether a server answers for it. Such a run is [an orphan](Runtime::orphans) while it is unfinished and not
-    /// live, and its default folder is among the host's own.
+    /// live, and by default has a folder among the host's own, or over NATS none.
     pub served: bool,
+    /// For a new run, its id. Whoever notes that first can tell after a crash whether the run was started.
+    pub id: Option<RunId>,
     /// Replaces the team's own model. Roles and actions that name theirs keep them. A resumed run keeps all.
     pub model: Option<ModelName>,
     /// The budget, as a total for the run.
@@ -66,15 +68,12 @@ impl Runtime {
     /// # Errors
     /// When the team has mistakes, a model it needs cannot be called or priced, or the folder is in use.
     pub async fn run(&self, team: Team, idea: &str, options: Options) -> Result<Run, Error> {
-        if idea.trim().is_empty() || idea.len() > MAX_TEXT {
-            return Err(Error::Usage(format!("the idea must be some text, of at most {} MiB", MAX_TEXT >> 20)));
-        }
+        let idea = users_text("idea", idea)?;
         let project = options.project.clone();
         let imported = self
             .on_thread(async move |_| aside(move || Ok(project.as_deref().map(project::read).transpose()?)).await)
             .await?;
-        self.start(team, idea.into(), options, Limits::default(), imported.map(Record::Imported).into_iter().collect())
-            .await
+        self.start(team, idea, options, Limits::default(), imported.map(Record::Imported).into_iter().collect()).await
     }
 
     /// Starts a new run from an old one, which is left as it is. The rounds before `round` are kept. From there on the
@@ -127,14 +126,16 @@ impl Runtime {
         .await
     }
 
-    async fn start(
-        &self,
-        mut team: Team,
-        idea: Arc<str>,
-        options: Options,
-        limits: Limits,
-        inherited: Vec<Record>,
-    ) -> Result<Run, Error> {
+    /// Finds what [`run`](Self::run) would refuse a team for, and starts nothing.
+    ///
+    /// # Errors
+    /// When the team has mistakes, or a model is not named or has no price.
+    pub fn vet(&self, team: Team, options: &Options) -> Result<(), Error> {
+        self.settle(team, options, Limits::default()).map(drop)
+    }
+
+    /// The team and the limits as the run will keep them, and what looks wrong.
+    fn settle(&self, mut team: Team, options: &Options, limits: Limits) -> Result<(Team, Limits, Problems), Error> {
         team.model = match options.model.clone().or(team.model) {
             Some(model) => Some(model),
             None => self.host.named_model()?,
@@ -147,7 +148,7 @@ impl Runtime {
         }
         self.host.describe_models(&mut team);
         let unknown = if self.distributed { Severity::Warning } else { Severity::Error };
-        let warnings = team.problems(&self.host.toolkit.known(unknown, unknown));
+        let warnings = team.problems(&self.host.toolkit.known([unknown; 3]));
         if warnings.has_errors() {
             return Err(warnings.into());
         }
@@ -155,11 +156,30 @@ impl Runtime {
             &team,
             Limits { budget: team.budget.or(limits.budget), rounds: team.rounds.unwrap_or(limits.rounds), ..limits },
         )?;
-        let charter = Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea, team: Arc::new(team) });
+        Ok((team, limits, warnings))
+    }
+
+    async fn start(
+        &self,
+        team: Team,
+        idea: Arc<str>,
+        options: Options,
+        limits: Limits,
+        inherited: Vec<Record>,
+    ) -> Result<Run, Error> {
+        let (team, limits, warnings) = self.settle(team, &options, limits)?;
+        let charter = Arc::new(Charter { run: options.id.unwrap_or_else(RunId::generate), idea, team: Arc::new(team) });
         let launched =
             self.on_thread(async move |site| site.start(charter, limits, &inherited, &options).await).await?;
         Ok(Run { warnings, ..Run::new(self.clone(), launched) })
     }
+}
+
+pub(super) fn users_text(what: &str, text: &str) -> Result<Arc<str>, Error> {
+    if text.trim().is_empty() || text.len() > MAX_TEXT {
+        return Err(Error::Usage(format!("the {what} must be some text, of at most {} MiB", MAX_TEXT >> 20)));
+    }
+    Ok(text.into())
 }
 
 /// The team of a run that follows `old`. One that names no model keeps the old run's, and its price.
@@ -221,21 +241,31 @@ impl Site {
             Some(remote) => Some(remote.streams.create(charter.run).await?),
             None => None,
         };
-        let mut workspace = match &options.project {
-            Some(project) => Workspace::adopt(project, charter.run)?,
-            None => self.claim(&charter, out, options.served)?,
-        };
-        let private = workspace::private_folder(&workspace.path);
+        let (run, claimed) = (
+            charter.run,
+            match &options.project {
+                Some(project) => Workspace::adopt(project, charter.run).map(Some).map_err(Error::from),
+                None => self.claim(&charter, out, options.served),
+            },
+        );
+        if let (Err(_), Some(remote)) = (&claimed, self.remote()) {
+            remote.streams.delete(run).await?;
+        }
+        let mut workspace = claimed?;
+        let private =
+            workspace.as_ref().map(|workspace| workspace::private_folder(&workspace.path)).unwrap_or_default();
         let mut journal: Box<dyn Journal> = match stream {
             Some(stream) => Box::new(stream),
             None => Box::new(FileJournal::create(&private)?),
         };
-        self.list(charter.run, &workspace.path);
         let (frames, state) = open_journal(charter, limits, options.served, inherited);
-        journal.append(frames, false).await?;
-        // A fork of a project is made in a folder of its own, which needs the whole of it.
-        for (path, content) in state.files.all().filter(|_| options.project.is_none()) {
-            workspace.update(path, content, None)?;
+        journal.append(frames, options.id.is_some()).await?;
+        if let Some(workspace) = &mut workspace {
+            self.list(run, &workspace.path);
+            // A fork of a project is made in a folder of its own, which needs the whole of it.
+            for (path, content) in state.files.all().filter(|_| options.project.is_none()) {
+                workspace.update(path, content, None)?;
+            }
         }
         self.launch(state, journal, workspace, private, options)
     }
@@ -268,7 +298,7 @@ impl Site {
             .as_deref()
             .filter(|_| self.remote().is_none())
             .and_then(|folder| std::path::absolute(folder).ok());
-        self.list(found.run, home.as_deref().unwrap_or(&workspace.path));
+        workspace.iter().for_each(|workspace| self.list(found.run, home.as_deref().unwrap_or(&workspace.path)));
         self.launch(state, journal, workspace, found.private(), options)
     }
 
@@ -291,11 +321,19 @@ impl Site {
         if self.remote().is_none() { self.host.prepare(&charter.team).await } else { Ok(()) }
     }
 
-    fn claim(&self, charter: &Charter, out: Option<&Path>, served: bool) -> Result<Workspace, Error> {
-        let own = served.then(|| self.host.state_folder.join("served").join(charter.run.to_string()));
-        let out = out.or(own.as_deref());
-        let folder = out.map_or_else(|| workspace::create_named_after(&charter.idea), |out| Ok(out.into()))?;
-        Ok(Workspace::claim(&folder, charter.run)?)
+    pub(super) fn served_folder(&self, run: RunId) -> PathBuf {
+        let folder = self.host.state_folder.join("served").join(run.to_string());
+        std::path::absolute(&folder).unwrap_or(folder)
+    }
+
+    fn claim(&self, charter: &Charter, out: Option<&Path>, served: bool) -> Result<Option<Workspace>, Error> {
+        let folder = match (out, served) {
+            (Some(out), _) => out.into(),
+            (None, true) if self.remote().is_some() => return Ok(None),
+            (None, true) => self.served_folder(charter.run),
+            (None, false) => workspace::create_named_after(&charter.idea)?,
+        };
+        Ok(Some(Workspace::claim(&folder, charter.run)?))
     }
 
     fn list(&self, run: RunId, folder: &Path) {
@@ -308,17 +346,19 @@ impl Site {
         &self,
         state: State,
         journal: Box<dyn Journal>,
-        mut workspace: Workspace,
+        mut workspace: Option<Workspace>,
         private: PathBuf,
         options: &Options,
     ) -> Result<Launched, Error> {
         // The last process may have died between a barrier and its files. What the user has changed since stays.
-        for (path, content) in state.files.committed() {
-            workspace.update(path, content, state.files.original(path))?;
+        if let Some(workspace) = &mut workspace {
+            for (path, content) in state.files.committed() {
+                workspace.update(path, content, state.files.original(path))?;
+            }
         }
         let (bus, private) = (self.bus(), self.remote().is_none().then_some(private));
         self.expect_pulses(state.charter.run);
         let mode = Mode { distributed: self.remote().is_some(), attended: options.attended, ..Mode::default() };
-        Ok(CoordinatorActor::launch(self, Launch { state, mode, journal, bus, workspace: Some(workspace), private }))
+        Ok(CoordinatorActor::launch(self, Launch { state, mode, journal, bus, workspace, private }))
     }
 }

@@ -1,13 +1,21 @@
-//! Changing a run from outside: cancelling it, answering it, removing it.
+//! Changing a run from outside: cancelling it, answering it, speaking to it, removing it.
 
 use std::time::Duration;
 
-use super::{Error, RunRef, Runtime, Status, clock::now, pulses::LISTEN, site::Site, store::Found};
+use super::{
+    Error, RunRef, Runtime, Status,
+    clock::now,
+    pulses::LISTEN,
+    site::Site,
+    store::{Found, aside, fold},
+};
 use crate::{
     coordinator::State,
     event::QuestionId,
     journal::{FileJournal, JournalError, frame},
-    protocol::{Decision, Packet, Reason, Record, subject::Subjects},
+    message::{ALL, Name, USER_REQUIREMENT},
+    protocol::{Decision, Packet, Reason, Record, Remark, RunId, subject::Subjects},
+    team::{Wiring, did_you_mean},
     workspace,
 };
 
@@ -22,9 +30,12 @@ impl Runtime {
         self.on_thread(async move |site| {
             let found = site.find(&run)?;
             let record = Record::Ended { ending: Reason::Cancelled.into(), at: now() };
-            site.bring_about(&found, &Packet::Cancel, &record, |state| {
-                state.ending.is_some() && !state.awaits_a_server()
-            })
+            site.bring_about(
+                &found,
+                &Packet::Cancel,
+                |_| record.clone(),
+                |state| state.ending.is_some() && !state.awaits_a_server(),
+            )
             .await?;
             site.status(&found).await
         })
@@ -38,15 +49,50 @@ impl Runtime {
     pub async fn decide(&self, run: RunRef, question: QuestionId, decision: Decision) -> Result<Status, Error> {
         self.on_thread(async move |site| {
             let (found, QuestionId { work, key }) = (site.find(&run)?, question);
+            let asked = site.state(&found).await?.questions().find(|asked| asked.id == question);
+            asked.map(|asked| asked.admits(&decision)).transpose().map_err(|why| Error::Usage(why.into()))?;
             let (packet, record) =
                 (Packet::Decide { work, key, decision: decision.clone() }, Record::Decided { work, key, decision });
-            site.bring_about(&found, &packet, &record, |state| !state.is_open(question)).await?;
+            site.bring_about(&found, &packet, |_| record.clone(), |state| !state.is_open(question)).await?;
+            let bytes = site.bytes(&found).await?;
+            aside(move || {
+                let mut stands = false;
+                fold(&bytes, |_, recorded| stands |= *recorded == record)?;
+                if stands { Ok(()) } else { Err(Error::Answered) }
+            })
+            .await?;
             site.status(&found).await
         })
         .await
     }
 
-    /// Deletes a run's journal for good. The files that it made stay.
+    /// Adds a message from the user, for `to` or else for the roles that watch the idea. It is published at the next
+    /// barrier, so a run that is not live must then be resumed.
+    ///
+    /// # Errors
+    /// When the run is not there, the text is empty, or no role would observe it.
+    pub async fn say(&self, run: RunRef, text: &str, to: Option<&str>) -> Result<Status, Error> {
+        let (text, to) = (super::launch::users_text("message", text)?, to.map(Name::from));
+        self.on_thread(async move |site| {
+            let found = site.find(&run)?;
+            let team = site.state(&found).await?.charter.team.clone();
+            let (to, id) = (to.unwrap_or(ALL.into()), RunId::generate().0.random() as u64);
+            if Wiring::new(&team).observers(&USER_REQUIREMENT.into(), std::slice::from_ref(&to)).next().is_none() {
+                let hint = did_you_mean(&to, team.roles.iter().map(|role| &*role.name));
+                return Err(Error::Usage(format!(
+                    "no role would observe a message to `{to}`; send it to a role's name{hint}"
+                )));
+            }
+            let remark = Remark { id, to, text };
+            let record = |state: &State| Record::Said { round: state.round, remark: remark.clone() };
+            site.bring_about(&found, &Packet::Say(remark.clone()), record, |state| state.remark_ids.contains(&id))
+                .await?;
+            site.status(&found).await
+        })
+        .await
+    }
+
+    /// Deletes a run's journal for good. The files that it made stay, unless they are in a server's own folder.
     ///
     /// # Errors
     /// When the run is not there, or is live.
@@ -58,8 +104,10 @@ impl Runtime {
                 Some(remote) => remote.streams.delete(found.run).await.map(|()| None)?,
                 None => Some(FileJournal::open(&found.private()).await?),
             };
-            if found.folder.is_some() {
-                workspace::release(&found.private())?;
+            match &found.folder {
+                Some(folder) if *folder == site.served_folder(found.run) => workspace::discard(folder)?,
+                Some(_) => workspace::release(&found.private())?,
+                None => {}
             }
             // The list may point at another copy of the run, which is still there.
             if site.find(&found.run.into()).is_err() || site.remote().is_some() {
@@ -77,7 +125,7 @@ impl Site {
         &self,
         found: &Found,
         packet: &Packet,
-        record: &Record,
+        record: impl Fn(&State) -> Record,
         done: impl Fn(&State) -> bool,
     ) -> Result<(), Error> {
         let mut pause = FIRST_PAUSE;
@@ -92,7 +140,7 @@ impl Site {
             match self.take_over(found, async |_| Ok(())).await {
                 Ok((mut journal, state)) if !done(&state) => {
                     let mut frames = Vec::new();
-                    frame::push(record, &mut frames);
+                    frame::push(&record(&state), &mut frames);
                     journal.append(frames, true).await?;
                 }
                 Ok(_) | Err(Error::Journal(JournalError::Busy)) => {}

@@ -15,6 +15,7 @@ mod replay;
 mod role;
 mod run;
 mod session;
+mod shared;
 mod site;
 mod store;
 mod watch;

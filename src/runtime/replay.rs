@@ -38,13 +38,13 @@ impl Runtime {
     pub async fn replay(&self, source: RunRef, team: Option<Team>) -> Result<Replay, Error> {
         let (old, inherited) = self.inherit(source, 1).await?;
         let team = successor(team, &old);
-        let problems = team.problems(&self.host.toolkit.known(Severity::Warning, Severity::Error));
+        let problems = team.problems(&self.host.toolkit.known([Severity::Warning, Severity::Error, Severity::Warning]));
         if problems.has_errors() {
             return Err(problems.into());
         }
         let (wiring, rounds) = (Wiring::new(&team), old.round - 1);
         let charter =
-            Arc::new(Charter { run: RunId(ulid::Ulid::new()), idea: old.charter.idea.clone(), team: Arc::new(team) });
+            Arc::new(Charter { run: RunId::generate(), idea: old.charter.idea.clone(), team: Arc::new(team) });
         let launched = self.on_thread(async move |site| {
             let (_, state) = open_journal(charter, Limits { rounds, ..Limits::default() }, false, &inherited);
             let (mode, bus) = (Mode { replay: true, ..Mode::default() }, site.local_bus());
@@ -61,7 +61,7 @@ impl Runtime {
         }
         let summary = run.finish().await?;
         again.retain(|message| message.round <= summary.rounds);
-        again.sort_by_key(|message| (message.round, wiring.seat(&message.sent_from)));
+        again.sort_by_key(|message| (message.round, wiring.seat(&message.sent_from).unwrap_or(u32::MAX)));
         let before: Vec<&Arc<Message>> = old.history().filter(|message| message.round <= summary.rounds).collect();
         let matching = before.iter().zip(&again).take_while(|(before, again)| **before == *again).count();
         let divergence = match (before.get(matching), again.get(matching)) {

@@ -111,7 +111,13 @@ impl Session {
     fn hire(&mut self, brief: &Brief, session: &Addr<Self>) {
         let (post, team, signals) = (&self.post, &brief.charter.team, session.clone());
         let signal = move |signal| signals.do_send(ToSession::Signal(signal));
-        let stage = Arc::new(Stage::new(brief.charter.clone(), post.toolkit.clone(), post.capacity.clone(), signal));
+        let stage = Arc::new(Stage::new(
+            brief.charter.clone(),
+            post.toolkit.clone(),
+            post.capacity.clone(),
+            post.memories.clone(),
+            signal,
+        ));
         let is_among = |names: &[Name], role: &Role| {
             names.iter().any(|name| *name == role.name || Some(name) == role.profile.as_ref())
         };

@@ -13,7 +13,9 @@ use crate::{
     bus::{Bus, MemoryBus, Nats, NatsBus},
     coordinator::Pacer,
     journal::{FileJournal, Index, Streams},
+    memory::Memories,
     protocol::RunId,
+    shelf::{JetStream, Sqlite, Store},
 };
 
 /// What the runs and workers on a runtime's thread share.
@@ -24,6 +26,7 @@ pub(super) struct Site {
     pub(super) pacer: Rc<RefCell<Pacer>>,
     /// What was last read of each run, so that listing them reads only those that have changed.
     pub(super) known: RefCell<HashMap<RunId, Known>>,
+    shelves: OnceCell<(Arc<dyn Store>, Memories)>,
     remote: OnceCell<Remote>,
     local: OnceCell<(Arc<dyn Bus>, Addr<WorkerActor>)>,
 }
@@ -31,7 +34,8 @@ pub(super) struct Site {
 pub(super) struct Remote {
     pub(super) bus: Arc<dyn Bus>,
     pub(super) streams: Streams,
-    client: async_nats::Client,
+    shelves: Arc<dyn Store>,
+    pub(super) client: async_nats::Client,
     /// From when it is first asked whether a run is live.
     pulses: OnceCell<Pulses>,
 }
@@ -49,6 +53,7 @@ impl Site {
             capacity: Arc::new(Capacity::new(host.concurrency.get())),
             pacer: Rc::default(),
             known: RefCell::default(),
+            shelves: OnceCell::new(),
             remote: OnceCell::new(),
             local: OnceCell::new(),
             host,
@@ -60,6 +65,7 @@ impl Site {
         self.remote.get_or_init(|| Remote {
             bus: Arc::new(NatsBus::new(client.clone())),
             streams: Streams::new(client.clone(), nats.replicas),
+            shelves: Arc::new(JetStream::new(client.clone(), nats.replicas)),
             client,
             pulses: OnceCell::new(),
         });
@@ -68,6 +74,14 @@ impl Site {
 
     pub(super) fn remote(&self) -> Option<&Remote> {
         self.remote.get()
+    }
+
+    pub(super) fn shelves(&self) -> &(Arc<dyn Store>, Memories) {
+        self.shelves.get_or_init(|| {
+            let file = || Arc::new(Sqlite::at(self.host.state_folder.join("shelves.db"))) as Arc<dyn Store>;
+            let store = self.remote().map_or_else(file, |remote| remote.shelves.clone());
+            (store.clone(), Memories::on(store))
+        })
     }
 
     pub(super) fn bus(&self) -> Arc<dyn Bus> {

@@ -94,7 +94,7 @@ async fn tell(
         for (number, event) in events {
             drop(sender.send(Ok((Some(number), event))).await);
         }
-        if reader.state.as_ref().is_some_and(|state| state.ending.is_some()) {
+        if reader.state.as_ref().is_some_and(|state| state.ending.is_some() && !state.awaits_a_server()) {
             return Ok(());
         }
         bytes = tail.after(sound).await?;
@@ -137,8 +137,10 @@ fn events_of(record: &Record, state: &State) -> Vec<Event> {
             state.questions().filter(|asked| asked.id.work == *work).map(Event::Question).collect()
         }
         Record::Decided { work, key, .. } => vec![Event::Decided(QuestionId { work: *work, key: *key })],
+        Record::RoundClosed { .. } => state.landed().cloned().map(Event::Message).collect(),
         Record::Resumed { .. } => vec![Event::Resumed],
-        Record::Ended { .. } => vec![Event::Stopped(Box::new(state.summary()))],
+        // A handover between servers is no end.
+        Record::Ended { .. } if !state.awaits_a_server() => vec![Event::Stopped(Box::new(state.summary()))],
         _ => Vec::new(),
     }
 }

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     action::{Capacity, Toolkit},
     bus::{Bus, Subscription},
+    memory::Memories,
     message::Name,
     protocol::{Packet, Pulse, RunId, subject},
 };
@@ -22,6 +23,7 @@ pub(super) struct Post {
     pub(super) bus: Arc<dyn Bus>,
     pub(super) toolkit: Arc<Toolkit>,
     pub(super) capacity: Arc<Capacity>,
+    pub(super) memories: Memories,
     /// The names and profiles that it serves. Empty for all.
     pub(super) roles: Vec<Name>,
     /// Those that it leaves to others.
@@ -63,6 +65,7 @@ impl WorkerActor {
                 bus,
                 toolkit: site.host.toolkit.clone(),
                 capacity: site.capacity.clone(),
+                memories: site.shelves().1.clone(),
                 roles,
                 except,
             });

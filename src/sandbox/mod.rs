@@ -1,5 +1,6 @@
 //! Running a command that nobody has read, in a throwaway copy of the run's files.
 
+mod changes;
 mod copy;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
@@ -21,6 +22,7 @@ use std::{
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::changes::Changes;
 use crate::protocol::{Digest, FilePath};
 
 /// Installing may compile, and download a great deal.
@@ -33,6 +35,8 @@ pub struct Command {
     pub(crate) timeout: Option<Duration>,
     pub(crate) setup: Option<Setup>,
     pub(crate) files: BTreeMap<String, String>,
+    /// Whether the files that it changes become the run's.
+    pub(crate) keeps_changes: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,12 +57,31 @@ pub struct CommandOutput {
     pub stderr: String,
     /// Whether it was ended for taking too long.
     pub timed_out: bool,
+    /// What it did to its copy, where that is to be kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) changes: Option<Changes>,
+}
+
+impl CommandOutput {
+    /// What it printed, and how it ended.
+    pub(crate) fn in_words(&self) -> String {
+        let ending =
+            if self.timed_out { "It timed out.".into() } else { format!("It exited with status {}.", self.exit_code) };
+        let parts = [self.stdout.trim_end(), self.stderr.trim_end(), &ending];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl Command {
     /// The first word is the program, which is looked for on `PATH`.
     pub fn new(words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { words: words.into_iter().map(Into::into).collect(), timeout: None, setup: None, files: BTreeMap::new() }
+        Self {
+            words: words.into_iter().map(Into::into).collect(),
+            timeout: None,
+            setup: None,
+            files: BTreeMap::new(),
+            keeps_changes: false,
+        }
     }
 
     /// Sets when it is ended, where the action has no `timeout_s`. The default is a minute.
@@ -129,7 +152,8 @@ impl Sandbox {
             readable.push(installed);
         }
         copy::lay_out(scratch.path(), files)?;
-        self.execute(&command.words, timeout, &Cell { own: scratch.path(), readable, network: false })
+        let output = self.execute(&command.words, timeout, &Cell { own: scratch.path(), readable, network: false })?;
+        Ok(CommandOutput { changes: command.keeps_changes.then(|| Changes::in_copy(scratch.path(), files)), ..output })
     }
 
     /// The folder with what the set-up left, or its output if it failed.

@@ -44,6 +44,7 @@ pub(super) fn run(mut command: Command, program: &str, timeout: Duration) -> io:
         stderr: stderr.finish()
             + &excess.map(|excess| format!("\n[ended for using more than {excess}]\n")).unwrap_or_default(),
         timed_out,
+        changes: None,
     })
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::http::StatusCode;
-use callboard::{Error, Event, Interrupter, JournalError, ModelName, Run, RunId, Runtime, Status};
+use callboard::{Error, Event, Interrupter, JournalError, ModelName, Reason, Run, RunId, Runtime, Status};
 use tokio::sync::watch;
 
 use super::Problem;
@@ -82,7 +82,6 @@ impl Keeper {
         tracing::info!(%run, trace_id, team = &*hosted.opening().team, round = hosted.opening().rounds + 1, "hosting a run");
         while let Some(event) = hosted.next().await {
             match event {
-                Event::Notice(notice) => tracing::info!(%run, trace_id, "{notice}"),
                 Event::Question(asked) => tracing::info!(%run, trace_id, role = &*asked.role, "waiting for a person"),
                 Event::Message(said) => {
                     tracing::debug!(%run, trace_id, role = &*said.sent_from, round = said.round, "published");
@@ -91,7 +90,9 @@ impl Keeper {
             }
         }
         if let Ok(summary) = hosted.finish().await {
-            let (reason, detail) = (summary.reason.map(callboard::Reason::name), summary.detail);
+            // Why an action failed can quote its prompt.
+            let detail = summary.detail.filter(|_| summary.reason != Some(Reason::Failed));
+            let reason = summary.reason.map(Reason::name);
             tracing::info!(%run, trace_id, reason, detail, "a run stopped");
         }
         self.hosted.send_modify(|hosted| drop(hosted.runs.remove(&run)));
@@ -101,7 +102,7 @@ impl Keeper {
     /// every run looks that way just after an outage of the bus.
     async fn adopt_orphans(self) {
         let (mut silent, mut refused) = (HashSet::new(), HashSet::new());
-        while !self.hosted.borrow().is_leaving {
+        while !self.is_leaving() {
             let before = std::mem::take(&mut silent);
             for Status { summary, .. } in self.runtime.orphans().await.unwrap_or_default() {
                 let (run, runtime) = (summary.run, self.runtime.clone());
@@ -121,6 +122,10 @@ impl Keeper {
             // Servers that scanned in step would all adopt the same run.
             tokio::time::sleep(SCAN_INTERVAL.mul_f64(1.0 + fastrand::f64() / 2.0)).await;
         }
+    }
+
+    pub(super) fn is_leaving(&self) -> bool {
+        self.hosted.borrow().is_leaving
     }
 
     /// Interrupts every run, for the next server to adopt. False if some had calls in flight for longer than `grace`.

@@ -7,6 +7,7 @@ mod monitor;
 mod openapi;
 mod problem;
 mod runs;
+mod subscriptions;
 mod token;
 
 use std::net::SocketAddr;
@@ -25,6 +26,7 @@ use tokio::net::TcpListener;
 
 pub(crate) use keeper::Keeper;
 pub(crate) use monitor::Monitor;
+pub(crate) use subscriptions::Subscriptions;
 pub(crate) use token::Token;
 
 use self::problem::Problem;
@@ -32,21 +34,27 @@ use self::problem::Problem;
 /// The largest request, which has room for an idea of 9 MB.
 const MAX_BODY: usize = 16 << 20;
 
-pub(crate) fn api(keeper: Keeper, token: Token, monitor: Monitor) -> Router {
+pub(crate) fn api(keeper: Keeper, subscriptions: Subscriptions, token: Token, monitor: Monitor) -> Router {
     Router::new()
         .route("/v1/runs", get(runs::list).post(runs::start))
         .route("/v1/runs/{run}", get(runs::status).delete(runs::remove))
         .route("/v1/runs/{run}/events", get(events::follow))
         .route("/v1/runs/{run}/questions/{question}", post(runs::answer))
+        .route("/v1/runs/{run}/messages", post(runs::say))
         .route("/v1/runs/{run}/cancel", post(runs::cancel))
         .route("/v1/runs/{run}/resume", post(runs::resume))
         .route("/v1/runs/{run}/files/{*path}", get(files::one))
         .route("/v1/runs/{run}/archive", get(files::archive))
         .with_state(keeper)
+        .merge(subscriptions.routes())
         .route("/metrics", get(monitor::metrics))
         .route_layer(middleware::from_fn_with_state(token, token::require))
         .route("/openapi.json", get(async || Json(openapi::document())))
+        .merge(subscriptions.hooks())
         .merge(monitor.probes())
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not take that method")
+        })
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is nothing here; /openapi.json describes the API")
         })

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::{
     Problem,
-    runs::{Answer, Limits, NewRun, Runs},
+    runs::{Answer, Limits, NewRun, Remark, Runs},
+    subscriptions::{Fired, NewSubscription, Subscription, SubscriptionList},
 };
 use crate::json::Line;
 
@@ -18,6 +19,12 @@ pub(super) fn document() -> Value {
         responses.subschema_for::<Runs<'_>>(),
         responses.subschema_for::<Line<'_>>(),
         responses.subschema_for::<Problem>(),
+    ));
+    drop((requests.subschema_for::<Remark>(), requests.subschema_for::<NewSubscription>()));
+    drop((
+        responses.subschema_for::<SubscriptionList>(),
+        responses.subschema_for::<Subscription>(),
+        responses.subschema_for::<Fired>(),
     ));
     let schemas: Map<String, Value> =
         requests.take_definitions(true).into_iter().chain(responses.take_definitions(true)).collect();

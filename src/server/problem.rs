@@ -10,16 +10,16 @@ use axum::{
     http::{StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
-use callboard::{Error, JournalError, model::ModelError};
+use callboard::{Error, JournalError, ShelfError, model::ModelError};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct Problem {
     #[serde(skip)]
-    status: StatusCode,
+    pub(super) status: StatusCode,
     /// What is wrong, for a person.
-    error: String,
+    pub(super) error: String,
 }
 
 impl Problem {
@@ -41,13 +41,21 @@ impl From<Error> for Problem {
             Error::Journal(JournalError::Busy | JournalError::Fenced) => {
                 return Self::new(StatusCode::CONFLICT, "the run is live; cancel it first");
             }
-            Error::Journal(JournalError::Storage(_)) | Error::Model(ModelError::Busy { .. }) | Error::Nats(_) => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            Error::Journal(JournalError::Storage(_))
+            | Error::Model(ModelError::Busy { .. })
+            | Error::Nats(_)
+            | Error::Shelf(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Answered => StatusCode::CONFLICT,
             Error::Team(_) | Error::Usage(_) | Error::Unpriced(_) | Error::Model(_) => StatusCode::BAD_REQUEST,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
+    }
+}
+
+impl From<ShelfError> for Problem {
+    fn from(error: ShelfError) -> Self {
+        Error::Shelf(error).into()
     }
 }
 

@@ -6,7 +6,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use callboard::{Decision, Error, ModelName, Options, RunId, Status, TeamFile, Usd, company};
+use callboard::{Decision, Error, ModelName, Options, RunId, Status, Team, TeamFile, Usd, teams};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +19,11 @@ use crate::json::RunState;
 /// How many runs a page has by default, and at most.
 const PAGE: (usize, usize) = (100, 1_000);
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewRun {
     /// What the team is to work on.
-    idea: String,
+    pub(super) idea: String,
     /// The name of a built-in team. The default is `company`.
     team: Option<String>,
     /// The text of a team file, in place of `team`.
@@ -35,11 +35,46 @@ pub(super) struct NewRun {
     #[serde(default)]
     approve: Vec<String>,
     /// The most that the run may spend. The default is the team's, or 5.
-    budget_usd: Option<f64>,
+    pub(super) budget_usd: Option<f64>,
     /// The last round. The default is the team's, or 100.
     rounds: Option<u32>,
     /// The most tokens on models with no known price.
     unpriced_tokens: Option<u64>,
+}
+
+impl NewRun {
+    /// Its team, the file that this came from, and its options.
+    pub(super) fn settle(&self, keeper: &Keeper) -> Result<(Team, Option<TeamFile>, Options), Problem> {
+        let file = self
+            .team_file
+            .as_ref()
+            .map(|text| TeamFile::parse("team_file", text.as_bytes()))
+            .transpose()
+            .map_err(Error::Team)?;
+        let unknown = || {
+            Problem::bad(format!(
+                "the built-in teams are {}; send another's text as `team_file`",
+                teams::NAMES.join(", ")
+            ))
+        };
+        let team = match (self.team.as_deref(), &file) {
+            (Some(_), Some(_)) => return Err(Problem::bad("give `team` or `team_file`, and not both")),
+            (None, Some(file)) => file.team.clone(),
+            (name, None) => teams::named(name.unwrap_or("company")).ok_or_else(unknown)?,
+        };
+        let team = self.approve.iter().map(String::as_str).fold(team, Team::approve);
+        let model = self.model.clone().or_else(|| keeper.model.clone().filter(|_| team.lacks_model()));
+        let limits = Limits { budget_usd: self.budget_usd, rounds: self.rounds, unpriced_tokens: self.unpriced_tokens };
+        Ok((team, file, Options { model, ..limits.options()? }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Remark {
+    text: String,
+    /// A role's name. The default is every role that watches the idea.
+    to: Option<String>,
 }
 
 /// Totals for the whole run. Those that are left out stay as they were.
@@ -72,6 +107,8 @@ pub(super) enum Answer {
     Edit { text: String },
     /// The action runs again, with the text as a comment.
     Reject { text: String },
+    /// The answer to a question of the kind `text`.
+    Reply { text: String },
 }
 
 #[derive(Deserialize)]
@@ -92,19 +129,7 @@ fn shown(status: &Status) -> Response {
 }
 
 pub(super) async fn start(State(keeper): State<Keeper>, Body(new): Body<NewRun>) -> Result<Response, Problem> {
-    let NewRun { idea, team, team_file, model, approve, budget_usd, rounds, unpriced_tokens } = new;
-    let file = team_file.map(|text| TeamFile::parse("team_file", text.as_bytes())).transpose().map_err(Error::Team)?;
-    let team = match (team.as_deref(), &file) {
-        (Some(_), Some(_)) => return Err(Problem::bad("give `team` or `team_file`, and not both")),
-        (None, Some(file)) => file.team.clone(),
-        (None | Some("company"), None) => company::team(),
-        (Some(_), None) => {
-            return Err(Problem::bad("the one built-in team is `company`; send another's text as `team_file`"));
-        }
-    };
-    let team = approve.into_iter().fold(team, callboard::Team::approve);
-    let model = model.or_else(|| keeper.model.clone().filter(|_| team.lacks_model()));
-    let options = Options { model, ..Limits { budget_usd, rounds, unpriced_tokens }.options()? };
+    let ((team, file, options), idea) = (new.settle(&keeper)?, new.idea);
     let run = keeper.host(async move |runtime| match (runtime.run(team, &idea, options).await, file) {
         (Err(Error::Team(problems)), Some(file)) => Err(file.locate(problems).into()),
         (started, _) => started,
@@ -133,7 +158,7 @@ pub(super) async fn answer(
     let question = question.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the run has no such open question"))?;
     let decision = match answer {
         Answer::Accept {} => Decision::Accept,
-        Answer::Edit { .. } if question.editable.is_none() => return Err(Problem::bad("this result cannot be edited")),
+        Answer::Reply { text } => Decision::Reply(text),
         Answer::Edit { text } => Decision::Edit(text),
         Answer::Reject { text } => Decision::Reject(text),
     };
@@ -155,6 +180,18 @@ pub(super) async fn resume(
     }
     keeper.host(async move |runtime| runtime.resume(run.into(), options).await).await?;
     status(State(keeper), Path(run)).await
+}
+
+pub(super) async fn say(
+    State(keeper): State<Keeper>,
+    Path(run): Path<RunId>,
+    Body(remark): Body<Remark>,
+) -> Result<Response, Problem> {
+    let said = keeper.runtime.say(run.into(), &remark.text, remark.to.as_deref()).await?;
+    if said.live {
+        return Ok(shown(&said));
+    }
+    resume(State(keeper), Path(run), Body(Limits { budget_usd: None, rounds: None, unpriced_tokens: None })).await
 }
 
 pub(super) async fn remove(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<StatusCode, Problem> {

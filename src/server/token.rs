@@ -4,7 +4,7 @@ use std::{fs, io::Write, path::Path};
 
 use axum::{
     extract::{Request, State},
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -30,11 +30,10 @@ impl Token {
     pub(crate) fn kept_in(file: &Path) -> Result<Self, Error> {
         let keep = || {
             if !file.exists() {
-                let (folder, mut random) = (file.parent().unwrap_or(file), [0; 24]);
-                getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
+                let folder = file.parent().unwrap_or(file);
                 fs::create_dir_all(folder)?;
                 let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-                writeln!(draft, "{}", data_encoding::HEXLOWER.encode(&random))?;
+                writeln!(draft, "{}", secret()?)?;
                 draft.as_file().sync_all()?;
                 // Of two servers that start at once, the first one's stands.
                 drop(draft.persist_noclobber(file));
@@ -51,14 +50,21 @@ impl Token {
     }
 }
 
+pub(super) fn secret() -> std::io::Result<String> {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(data_encoding::HEXLOWER.encode(&random))
+}
+
+/// The hash of the token that a request offers. Hashes are compared in constant time.
+pub(super) fn offered(headers: &HeaderMap) -> Option<blake3::Hash> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| blake3::hash(token.trim().as_bytes()))
+}
+
 /// This comes before any of the body is read.
 pub(super) async fn require(State(token): State<Token>, request: Request, next: Next) -> Response {
-    let credentials =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let offered =
-        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, offered)| offered.trim());
-    // Hashes are compared in constant time.
-    if offered.is_some_and(|offered| blake3::hash(offered.as_bytes()) == blake3::hash(token.reveal().as_bytes())) {
+    if offered(request.headers()) == Some(blake3::hash(token.reveal().as_bytes())) {
         return next.run(request).await;
     }
     let problem = Problem::new(StatusCode::UNAUTHORIZED, "send the server's token as `Authorization: Bearer TOKEN`");

@@ -45,6 +45,18 @@ pub struct Action {
     pub(crate) effort: Option<String>,
     #[serde(default, deserialize_with = "spelling::names", skip_serializing_if = "Vec::is_empty")]
     pub(crate) images: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) human: Option<String>,
+    #[serde(default, deserialize_with = "spelling::names", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tools: Vec<Name>,
+    #[serde(default, deserialize_with = "spelling::names", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) confirm: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) max_steps: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recall: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) remember: Option<String>,
     #[serde(default = "everyone", deserialize_with = "spelling::names")]
     pub(crate) send_to: Arc<[Name]>,
 }
@@ -72,6 +84,12 @@ impl Action {
             model: None,
             max_tokens: None,
             temperature: None,
+            human: None,
+            tools: Vec::new(),
+            confirm: Vec::new(),
+            max_steps: None,
+            recall: None,
+            remember: None,
             effort: None,
             images: Vec::new(),
             send_to: everyone(),
@@ -88,6 +106,47 @@ impl Action {
     #[must_use]
     pub fn reply(name: impl Into<Name>, template: impl Into<String>) -> Self {
         Self { reply: Some(template.into()), ..Self::named(name) }
+    }
+
+    /// Puts a rendered Jinja template to a person, whose answer is the message.
+    #[must_use]
+    pub fn human(name: impl Into<Name>, template: impl Into<String>) -> Self {
+        Self { human: Some(template.into()), ..Self::named(name) }
+    }
+
+    /// Lets its model call these tools, or all those of these MCP servers.
+    #[must_use]
+    pub fn tools<'a>(mut self, tools: impl IntoIterator<Item = &'a str>) -> Self {
+        self.tools.extend(tools.into_iter().map(Name::from));
+        self
+    }
+
+    /// Has a person approve each call of this tool, or of any of this MCP server's.
+    #[must_use]
+    pub fn confirm(mut self, tool: impl Into<Name>) -> Self {
+        self.confirm.push(tool.into());
+        self
+    }
+
+    /// Sets how many replies may call tools before the model must answer. The default is 25.
+    #[must_use]
+    pub fn max_steps(mut self, most: NonZeroU32) -> Self {
+        self.max_steps = Some(most);
+        self
+    }
+
+    /// Looks a rendered template up in the role's long-term memory. Its other templates see what is found as `memories`.
+    #[must_use]
+    pub fn recall(mut self, query: impl Into<String>) -> Self {
+        self.recall = Some(query.into());
+        self
+    }
+
+    /// Stores a rendered template, which sees the `answer` and its `data`, in the role's long-term memory.
+    #[must_use]
+    pub fn remember(mut self, text: impl Into<String>) -> Self {
+        self.remember = Some(text.into());
+        self
     }
 
     /// Runs a command in the sandbox. Each word is a Jinja template, and no shell reads them.
@@ -196,6 +255,7 @@ impl Action {
     /// Its templates, each with its key.
     pub(crate) fn templates(&self) -> impl Iterator<Item = (&'static str, &str)> {
         present([("prompt", &self.prompt), ("reply", &self.reply), ("file", &self.file)])
+            .chain(present([("human", &self.human), ("recall", &self.recall), ("remember", &self.remember)]))
             .chain(self.run.iter().flatten().map(|word| ("run", word.as_str())))
             .chain(self.images.iter().map(|path| ("images", &**path)))
     }

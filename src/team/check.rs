@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    Action, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean, doubts,
+    Action, Memory, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean, doubts,
     problem::Step::{self, Index, Key},
     reach,
     template::{Flaw, Templates},
+    tools,
 };
 use crate::{
     answer::Schema,
-    message::{ALL, NONE, SELF, SUMMARY, USER_REQUIREMENT},
+    message::{ALL, NONE, PLAN, SELF, SUMMARY, USER_REQUIREMENT},
 };
 
 /// Suggesting a name takes a pass over all the others, so the search ends once this many mistakes are in hand.
@@ -21,6 +22,8 @@ const ENOUGH: usize = 100;
 pub(crate) struct Known<'a> {
     pub(crate) providers: (Vec<&'a str>, Severity),
     pub(crate) code: (Vec<&'a str>, Severity),
+    /// Beside the built-in ones, with the MCP servers.
+    pub(crate) tools: (Vec<&'a str>, Severity),
 }
 
 /// A role or one of its actions, as the subject of a problem.
@@ -98,6 +101,7 @@ impl<'a> Checker<'a> {
             .iter()
             .enumerate()
             .filter(|(_, action)| **action == USER_REQUIREMENT || !self.causes.contains(&***action))
+            .filter(|(_, action)| **action != PLAN || !team.roles.iter().any(Role::plans))
         {
             let message = format!(
                 "no action is named `{action}`, so it cannot be approved{}",
@@ -143,8 +147,11 @@ impl<'a> Checker<'a> {
             self.error(subject, &[Key("actions")], "it has no actions");
         }
         if role.max_react_loop.is_some_and(|most| most.get() > 1) && !role.chooses() {
-            let why =
-                if role.react == React::ByOrder { "`by_order` runs each action once" } else { "one action runs once" };
+            let why = match role.react {
+                React::ByOrder => "`by_order` runs each action once",
+                React::PlanAndAct => "the plan says which actions run",
+                React::React => "one action runs once",
+            };
             let message = format!("`max_react_loop` has no effect: {why}");
             self.problems.push(subject.problem(Severity::Warning, &[Key("max_react_loop")], &message));
         }
@@ -159,6 +166,10 @@ impl<'a> Checker<'a> {
             }
         }
         self.model(subject, role.model.as_ref());
+        self.model(subject, role.memory.as_ref().map(|memory| &memory.model));
+        if let Some(flaw) = role.memory.as_ref().and_then(Memory::flaw) {
+            self.error(subject, &[Key("memory")], flaw);
+        }
         self.warn(subject, doubts::about_role(role));
         let mut names = HashSet::new();
         for action in role.actions.iter().enumerate() {
@@ -168,6 +179,9 @@ impl<'a> Checker<'a> {
             }
             self.keys(subject, action.1);
             self.values(subject, action.1);
+            for (key, severity, message) in tools::flaws(role, action.1, self.known) {
+                self.problems.push(subject.problem(severity, &[Key(key)], &message));
+            }
             self.warn(subject, doubts::about_action(action.1));
         }
     }
@@ -175,8 +189,10 @@ impl<'a> Checker<'a> {
     /// Keys that need or exclude each other.
     fn keys(&mut self, subject: Subject<'_>, action: &Action) {
         let (code, each, command) = (action.uses.is_some(), action.for_each.is_some(), action.run.is_some());
-        let kinds =
-            [code || action.prompt.is_some(), action.reply.is_some(), command].into_iter().filter(|kind| *kind).count();
+        let kinds = [code || action.prompt.is_some(), action.reply.is_some(), command, action.human.is_some()]
+            .into_iter()
+            .filter(|kind| *kind)
+            .count();
         let rules = [
             ("name", action.name.trim().is_empty(), "the name is empty"),
             ("name", action.name == SUMMARY, "that name has a meaning of its own"),
@@ -185,11 +201,11 @@ impl<'a> Checker<'a> {
                 !action.images.is_empty() && (code || action.prompt.is_none()),
                 "`images` go with a `prompt`; code uses `Ask::image`",
             ),
-            ("name", kinds == 0, "it needs one of `prompt`, `reply`, `run` and `uses`"),
+            ("name", kinds == 0, "it needs one of `prompt`, `reply`, `run`, `human` and `uses`"),
             (
                 if command { "run" } else { "reply" },
                 kinds > 1,
-                "it has more than one of `prompt`, `reply`, `run` and `uses`",
+                "it has more than one of `prompt`, `reply`, `run`, `human` and `uses`",
             ),
             (
                 "uses",
@@ -202,7 +218,11 @@ impl<'a> Checker<'a> {
                 command && (action.file.is_some() || action.output.is_some()),
                 "a command takes no `file` or `output`",
             ),
-            ("timeout_s", action.timeout_s.is_some() && !command && !code, "`timeout_s` is for commands"),
+            (
+                "timeout_s",
+                action.timeout_s.is_some() && !command && !code && action.tools.is_empty(),
+                "`timeout_s` is for commands and tools",
+            ),
             (
                 "timeout_s",
                 action.timeout_s.is_some_and(|time| !(time > 0.0 && time <= 86_400.0)),

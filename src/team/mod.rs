@@ -3,12 +3,14 @@
 mod action;
 mod check;
 mod doubts;
+mod memory;
 mod model_name;
 mod problem;
 mod reach;
 mod role;
 mod spelling;
 mod template;
+mod tools;
 mod variables;
 mod wiring;
 mod yaml;
@@ -22,12 +24,14 @@ use serde::{Deserialize, Serialize};
 
 pub use action::Action;
 pub(crate) use check::Known;
+pub use memory::Memory;
 pub use model_name::{InvalidModelName, ModelName};
 pub use problem::did_you_mean;
 pub use problem::{Problem, Problems, Severity};
 pub use role::{React, Role};
 pub(crate) use spelling::lists;
 pub(crate) use template::Templates;
+pub(crate) use tools::{BUILT_IN_TOOLS, FILE_TOOLS, FILES};
 pub(crate) use variables::{Messages, Variables};
 pub(crate) use wiring::{Route, Seat, Wiring};
 pub use yaml::TeamFile;
@@ -164,14 +168,16 @@ impl Team {
 
     /// Each model that `role` may call, and `None` where it certainly needs one and none is named.
     pub(crate) fn models_of<'a>(&'a self, role: &'a Role) -> impl Iterator<Item = Option<&'a ModelName>> {
-        let acting = role.actions.iter().filter(|action| action.reply.is_none() && action.run.is_none()).filter_map(
-            move |action| {
+        let acting = role
+            .actions
+            .iter()
+            .filter(|action| action.reply.is_none() && action.run.is_none() && action.human.is_none())
+            .filter_map(move |action| {
                 let model = self.model_of(role, Some(action));
                 (model.is_some() || action.prompt.is_some()).then_some(model)
-            },
-        );
-        let own = acting.chain(role.chooses().then(|| self.model_of(role, None)));
-        own.flat_map(|model| {
+            });
+        let own = acting.chain((role.chooses() || role.plans()).then(|| self.model_of(role, None)));
+        own.chain(role.memory.iter().map(|memory| Some(&memory.model))).flat_map(|model| {
             [model].into_iter().chain(model.into_iter().flat_map(|model| self.fallbacks_of(model)).map(Some))
         })
     }

@@ -49,8 +49,10 @@ fn roles_that_act(team: &Team, wiring: &Wiring) -> Vec<bool> {
             let role = &team.roles[seat as usize];
             for (_, action) in role.actions.iter().enumerate().filter(|(index, _)| role.publishes(*index)) {
                 routes.extend(Route::of_message(&action.name, &role.addressed(&action.send_to)));
-                // Code chooses its own addresses, so it may wake a role that waits for mail by name.
-                if action.uses.is_some() && !std::mem::replace(&mut code_acts, true) {
+                // Code and models choose their own addresses, so they may wake a role that waits for mail by name.
+                if (action.uses.is_some() || action.tools.contains(&"send_message".into()))
+                    && !std::mem::replace(&mut code_acts, true)
+                {
                     let waiting = team.roles.iter().filter(|role| role.watch.is_empty());
                     routes.extend(waiting.map(|role| Route::Named(role.name.clone())));
                 }

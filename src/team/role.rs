@@ -3,7 +3,7 @@ use std::{num::NonZeroU32, sync::Arc};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, ModelName, spelling};
+use super::{Action, Memory, ModelName, spelling};
 use crate::message::{Name, SELF, USER_REQUIREMENT};
 
 /// How a role with several actions spends a turn.
@@ -16,6 +16,8 @@ pub enum React {
     React,
     /// It runs every action, in order.
     ByOrder,
+    /// Its model plans tasks for its actions. Independent ones run at once, and a failure revises the plan.
+    PlanAndAct,
 }
 
 /// A member of a team: who it is, what wakes it, and what it can do.
@@ -39,6 +41,8 @@ pub struct Role {
     pub(crate) max_react_loop: Option<NonZeroU32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) model: Option<ModelName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) memory: Option<Memory>,
     pub(crate) actions: Vec<Action>,
 }
 
@@ -60,6 +64,7 @@ impl Role {
             react: React::default(),
             max_react_loop: None,
             model: None,
+            memory: None,
             actions: Vec::new(),
         }
     }
@@ -120,6 +125,13 @@ impl Role {
         self
     }
 
+    /// Gives it a long-term memory.
+    #[must_use]
+    pub fn memory(mut self, memory: Memory) -> Self {
+        self.memory = Some(memory);
+        self
+    }
+
     /// Adds an action.
     #[must_use]
     pub fn action(mut self, action: Action) -> Self {
@@ -151,8 +163,12 @@ impl Role {
         self.react == React::React && self.actions.len() > 1
     }
 
+    pub(crate) fn plans(&self) -> bool {
+        self.react == React::PlanAndAct
+    }
+
     /// Whether a turn can end with the action at `index`, and so publish its answer.
     pub(crate) fn publishes(&self, index: usize) -> bool {
-        self.react == React::React || index + 1 == self.actions.len()
+        self.react != React::ByOrder || index + 1 == self.actions.len()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, machinery};
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, machinery, value::Rest};
 
 use super::{Team, Variables, did_you_mean, variables};
 use crate::message::{MAX_TEXT, excerpt};
@@ -34,6 +34,16 @@ impl Default for Templates {
         // What Jinja has in Python: filters such as `truncate`, and methods such as `upper()`.
         minijinja_contrib::add_to_environment(&mut environment);
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        for (filter, field) in [("caused_by", "cause_by"), ("sent_by", "sent_from")] {
+            environment.add_filter(filter, move |messages: Value, names: Rest<Value>| {
+                let is_named = |message: &Value| message.get_attr(field).is_ok_and(|name| names.contains(&name));
+                Ok(messages.try_iter()?.filter(is_named).collect::<Value>())
+            });
+        }
+        environment.add_filter("recent", |messages: Value, count: usize| {
+            let all: Vec<Value> = messages.try_iter()?.collect();
+            Ok(Value::from(all[all.len().saturating_sub(count)..].to_vec()))
+        });
         Self(environment)
     }
 }

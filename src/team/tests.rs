@@ -20,7 +20,11 @@ roles:
 
 /// Each problem's line and message.
 fn problems(text: &str) -> Vec<(Option<usize>, String)> {
-    let known = Known { providers: (vec!["openai"], Severity::Error), code: (vec!["count"], Severity::Error) };
+    let known = Known {
+        providers: (vec!["openai"], Severity::Error),
+        code: (vec!["count"], Severity::Error),
+        tools: (Vec::new(), Severity::Error),
+    };
     let found = TeamFile::parse("team.yaml", text.as_bytes())
         .map_or_else(|problems| problems, |file| file.locate(file.team.problems(&known)));
     found.0.into_iter().map(|problem| (problem.line(), problem.message)).collect()
@@ -107,6 +111,7 @@ fn a_list_in_for_each_keeps_its_values() {
     let team = std::sync::Arc::new(TeamFile::parse("team.yaml", text.as_bytes()).unwrap().team);
     let (templates, source) = (Templates::default(), team.roles[0].actions[0].for_each.clone().unwrap());
     let (news, history, extra) = (Messages::default(), Messages::default(), serde_json::Value::Null);
-    let variables = Variables { summary: None, team, seat: 0, idea: "".into(), round: 1, news, history, extra };
+    let variables =
+        Variables { summary: None, notes: Vec::new(), team, seat: 0, idea: "".into(), round: 1, news, history, extra };
     assert_eq!(templates.expression(&source).unwrap()(variables), Ok(items));
 }

@@ -11,8 +11,9 @@ use serde_json::Value as Json;
 use super::{Seat, Team};
 use crate::message::Message;
 
-/// The variables of every template. `item` and `after` are defined within a `for_each`.
-pub(super) const NAMES: &[&str] = &["idea", "round", "role", "news", "history", "item", "after"];
+/// The variables of templates. Those from `item` on are defined only in a job, in a task, after `recall` or in `remember`.
+pub(super) const NAMES: &[&str] =
+    &["idea", "round", "role", "news", "history", "notes", "item", "after", "task", "memories", "answer", "data"];
 
 /// A list of messages in two shared parts, so that a long history is never copied to add a few.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +64,8 @@ pub(crate) struct Variables {
     pub(crate) history: Messages,
     /// What a template sees in place of the oldest part of the history.
     pub(crate) summary: Option<Arc<Message>>,
+    /// The working memory.
+    pub(crate) notes: Vec<String>,
     /// An object whose fields are further variables.
     pub(crate) extra: Json,
 }
@@ -77,6 +80,7 @@ impl Object for Variables {
             _ if let Some(value) = self.extra.get(key) => Serde(value).into(),
             "idea" => self.idea.clone().into(),
             "round" => self.round.into(),
+            "notes" => self.notes.iter().map(String::as_str).collect(),
             "role" => Value::from_object(RoleView(self.clone())),
             "news" => Value::from_object(self.news.clone()),
             "history" => Value::from_object(self.summary.as_ref().map_or_else(

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use super::{Count, Meter, Metrics, Side, outline::Outline};
 use crate::{
     coordinator::{Load, Note, State},
-    protocol::TraceParent,
+    protocol::{RunId, TraceParent},
     team::Seat,
 };
 
 pub(crate) struct Observer {
+    run: RunId,
     outline: Option<Outline>,
     /// By seat.
     meters: Vec<Meter>,
@@ -28,7 +29,7 @@ impl Observer {
                 drop((meter.waiting(0), meter.running(0)));
                 meter.reassigned(0);
             }
-            Self { outline, meters, load: Vec::new(), opened: Instant::now() }
+            Self { run: state.charter.run, outline, meters, load: Vec::new(), opened: Instant::now() }
         })
     }
 
@@ -55,6 +56,7 @@ impl Observer {
             Note::Called { seat, model, took, usage, cost } => {
                 meter(seat).call(&model, Duration::from_millis(took), usage, cost);
             }
+            Note::Notice(notice) => tracing::info!(run = %self.run, trace_id = self.run.trace_id(), "{notice}"),
             Note::Reassigned(seat) => meter(seat).reassigned(1),
             Note::Load(loads) => {
                 self.load.clear();

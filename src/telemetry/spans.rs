@@ -11,7 +11,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use super::{SPANS, content};
 use crate::{
     budget::{Bill, Usage, Usd},
-    model::{Completion, ModelError, ModelRequest},
+    model::{Completion, ModelError, ModelRequest, Shape},
     protocol::{JobSpec, TraceParent},
     team::{Role, Team},
 };
@@ -44,11 +44,16 @@ impl Tracer<'_> {
         self.under_turn(|| format!("action {name}"))
     }
 
-    /// An item of a `for_each` is a user's or a model's text, so it goes by its place.
+    /// An item of a `for_each`, or a task of a plan, is a user's or a model's text, so it goes by its place.
     pub(crate) fn job(self, action: &str, job: &JobSpec, index: u32) -> Span {
         let span = self.under_turn(|| format!("job {action}"));
         if !span.is_disabled() {
-            let id = job.kind.as_ref().map(|_| job.id.to_string()).or_else(|| content(|| job.id.to_string()));
+            let id = job
+                .kind
+                .as_ref()
+                .filter(|kind| !kind.starts_with('<'))
+                .map(|_| job.id.to_string())
+                .or_else(|| content(|| job.id.to_string()));
             span.set_attribute("callboard.job.id", id.unwrap_or_else(|| index.to_string()));
         }
         span
@@ -69,14 +74,15 @@ impl Tracer<'_> {
         if parent.is_disabled() {
             return Span::none();
         }
+        let operation = if request.shape == Shape::Embedding { "embeddings" } else { "chat" };
         let text = |text: &str| json!([{ "type": "text", "content": text }]);
         info_span!(
             target: SPANS,
             parent: parent,
             "chat",
-            otel.name = format!("chat {}", request.model.model()),
+            otel.name = format!("{operation} {}", request.model.model()),
             otel.kind = "client",
-            gen_ai.operation.name = "chat",
+            gen_ai.operation.name = operation,
             gen_ai.provider.name = provider_name(request.model.provider()),
             gen_ai.request.model = request.model.model(),
             gen_ai.request.max_tokens = i64::from(request.max_tokens),
@@ -85,6 +91,23 @@ impl Tracer<'_> {
             gen_ai.input.messages = content(|| json!([{ "role": "user", "parts": text(&request.prompt) }]).to_string()),
             server.address = server,
             callboard.attempt = i64::from(attempt),
+            callboard.lane = lane(self.team, self.role),
+        )
+    }
+
+    pub(crate) fn tool(self, parent: &Span, call: &crate::model::ToolCall) -> Span {
+        if parent.is_disabled() {
+            return Span::none();
+        }
+        info_span!(
+            target: SPANS,
+            parent: parent,
+            "execute_tool",
+            otel.name = format!("execute_tool {}", call.name),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = call.name,
+            gen_ai.tool.call.id = call.id,
+            gen_ai.tool.call.arguments = content(|| json!(call.arguments).to_string()),
             callboard.lane = lane(self.team, self.role),
         )
     }

@@ -86,6 +86,10 @@ pub(crate) fn release(private: &Path) -> Result<(), FolderError> {
     removed.map_err(|error| FolderError::Io(private.into(), error))
 }
 
+pub(crate) fn discard(folder: &Path) -> Result<(), FolderError> {
+    fs::remove_dir_all(folder).map_err(|error| FolderError::Io(folder.into(), error))
+}
+
 /// A new folder in the current one, named after the first words of `idea`.
 pub(crate) fn create_named_after(idea: &str) -> Result<PathBuf, FolderError> {
     let mut name = String::new();

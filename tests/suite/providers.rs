@@ -160,7 +160,9 @@ fn a_stream_that_stalls_is_cut_or_fails_is_charged_in_full_and_tried_again() {
 
 #[test]
 fn a_reply_without_usage_is_used_and_its_cost_is_marked_as_an_estimate() {
-    let desk = Desk::new(SOLO, |_, _| streams(&[json!({"choices": [{"delta": {"content": "done"}, "finish_reason": "stop"}]})], "data: [DONE]"));
+    let desk = Desk::new(SOLO, |_, _| {
+        streams(&[json!({"choices": [{"delta": {"content": "done"}, "finish_reason": "stop"}]})], "data: [DONE]")
+    });
     let end = desk.expect(0, RUN).says("is an estimate").event("finished");
     assert!(end["cost_usd"].as_f64().unwrap() > 0.002 && end["cost_usd"] == end["unconfirmed_usd"], "{end}");
 }

@@ -96,7 +96,7 @@ fn every_described_operation_exists_and_wants_the_generated_token() {
     for (path, operations) in description["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters") {
             let call = || request(method.to_uppercase().parse().unwrap(), &format!("{url}{path}"));
-            let closed = if operation.get("security").is_some() { 200 } else { 401 };
+            let closed = operation["security"].as_array().map_or(401, |own| if own.is_empty() { 200 } else { 404 });
             assert_eq!([send(call()).0, send(call().bearer_auth(&token[1..])).0], [closed; 2], "{method} {path}");
             assert!(![401, 405].contains(&send(call().bearer_auth(&token)).0), "{method} {path}");
         }
@@ -128,8 +128,18 @@ fn a_restarted_server_resumes_its_unfinished_runs_and_no_others() {
     let cancelled = api.run(json!({"idea": "autumn", "team_file": WRITER, "approve": ["Write"]}));
     assert_eq!(api.post(200, &format!("{cancelled}/cancel"), json!({}))["state"], "cancelled");
     desk.endpoint.hold(Some("plan"));
+    let doomed = api.run(json!({"idea": "a plan", "team_file": WRITER}));
+    desk.endpoint.await_calls("a plan", 1);
+    let cancel = api.request(Method::POST, &format!("{doomed}/cancel"));
+    let journal =
+        || std::fs::read(desk.path(&format!("home/served{}/.callboard/journal", &doomed["/v1/runs".len()..]))).unwrap();
+    crate::support::http::RUNTIME.spawn(async { cancel.send().await });
+    until("the cancel to be journalled", || journal().ends_with(b"released"));
+    api.process.signal("KILL");
+    api = Api::start(&desk, "");
     let foreign = desk.start(RUN);
-    let foreign = (format!("/v1/runs/{}", foreign.run_id()), desk.endpoint.await_calls("plan", 1), drop(foreign)).0;
+    let foreign =
+        (format!("/v1/runs/{}", foreign.run_id()), desk.endpoint.await_calls("plan (round", 1), drop(foreign)).0;
     let run = api.run(workshop());
     for (signal, prompt) in [("KILL", "review (round 3)"), ("TERM", "review (round 6)")] {
         desk.endpoint.hold(Some(prompt));
@@ -142,11 +152,13 @@ fn a_restarted_server_resumes_its_unfinished_runs_and_no_others() {
         }
         api = Api::start(&desk, "");
     }
-    until("the run to end", || api.get(200, &run)["state"] == "idle" || api.get(200, &run)["state"] == "rounds");
     assert_eq!(messages(api.events(&run, 0, "the end")), undisturbed_history());
-    assert_eq!([cancelled, foreign].map(|run| api.get(200, &run)["state"].clone()), ["cancelled", "crashed"]);
+    assert_eq!(
+        [&cancelled, &doomed, &foreign].map(|run| api.get(200, run)["state"].clone()),
+        ["cancelled", "crashed", "crashed"]
+    );
     let newest = api.get(200, "/v1/runs?limit=1")["runs"][0]["run"].as_str().unwrap().to_owned();
-    assert_eq!(api.get(200, &format!("/v1/runs?before={newest}"))["runs"].as_array().unwrap().len(), 2);
+    assert_eq!(api.get(200, &format!("/v1/runs?before={newest}"))["runs"].as_array().unwrap().len(), 3);
 }
 
 #[test]

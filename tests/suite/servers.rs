@@ -73,9 +73,9 @@ fn slow_ollama_through_its_own_api_and_anthropics() {
     act(&desk, 2, "ollama/absent", "prompt: hello").says("check the model's name");
     streams_text_holds_to_a_schema_and_cuts_nothing_silently(&desk, "anthropic/small", false);
     assert!(desk.expect(0, "doctor --model ollama/small").stdout().contains("ok     ollama: it lists 1 model\n"));
-// Killing it would leave its runner behind.
-server.signal("TERM");
-server.exits(0);
+    // Killing it would leave its runner behind.
+    server.signal("TERM");
+    server.exits(0);
 }
 
 #[test]

@@ -119,7 +119,13 @@ impl Story {
             StepKey { request: Digest::of(&id), occurrence: 0 },
             Call { model: model(), bound: Bound { input: tokens, output: 0 } },
         );
-        let request = Request::Begin { lease: self.held[&worker][role], key, action: "Act".into(), call: Some(call) };
+        let request = Request::Begin {
+            once: false,
+            lease: self.held[&worker][role],
+            key,
+            action: "Act".into(),
+            call: Some(call),
+        };
         self.from(worker, FromWorker::Request { id, request });
         self.responses.get(&id)
     }

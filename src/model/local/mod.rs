@@ -1,5 +1,6 @@
-//! A small Llama-family model in this process, so that a first run needs no key and no server.
+//! A small Llama-family model, or a BERT encoder for embeddings, in this process, so that a first run needs no key and no server.
 
+mod bert;
 mod generate;
 mod hub;
 mod llama;
@@ -10,8 +11,8 @@ use std::{collections::HashMap, fmt, path::PathBuf, sync::Arc};
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::{Mutex, oneshot};
 
-use self::generate::Generator;
-use super::{Completion, Listener, ModelError, ModelRequest, Provider};
+use self::{bert::Encoder, generate::Generator};
+use super::{Completion, Embedding, Listener, ModelError, ModelRequest, Provider};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Reporter = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
@@ -28,12 +29,18 @@ pub struct Progress<'a> {
     pub total: u64,
 }
 
+#[derive(Clone)]
+enum Model {
+    Writer(Arc<Generator>),
+    Encoder(Arc<Encoder>),
+}
+
 /// The `local` provider. A model is a Hugging Face name such as `HuggingFaceTB/SmolLM2-360M-Instruct`, or a folder.
 pub struct Local {
     cache: PathBuf,
     report: Reporter,
     /// Locked for a whole call: one generation already uses every core.
-    loaded: Mutex<HashMap<String, Arc<Generator>>>,
+    loaded: Mutex<HashMap<String, Model>>,
 }
 
 impl fmt::Debug for Local {
@@ -58,21 +65,24 @@ impl Local {
         Self { report: Arc::new(report), ..self }
     }
 
-    async fn load(
-        &self,
-        loaded: &mut HashMap<String, Arc<Generator>>,
-        model: &str,
-    ) -> Result<Arc<Generator>, ModelError> {
+    async fn load(&self, loaded: &mut HashMap<String, Model>, model: &str) -> Result<Model, ModelError> {
         if !loaded.contains_key(model) {
-            let generator = async {
+            let ready = async {
                 let folder = store::ensure(&self.cache, model, &self.report).await?;
-                on_own_thread(move |_| Generator::load(&folder)).await
+                on_own_thread(move |_| {
+                    Ok(if bert::is_in(&folder) {
+                        Model::Encoder(Encoder::load(&folder)?.into())
+                    } else {
+                        Model::Writer(Generator::load(&folder)?.into())
+                    })
+                })
+                .await
             };
-            let generator = generator.await.map_err(|error| match error.downcast::<ModelError>() {
+            let ready = ready.await.map_err(|error| match error.downcast::<ModelError>() {
                 Ok(error) => *error,
                 Err(error) => ModelError::Configuration(format!("cannot load local/{model}: {error}")),
             })?;
-            loaded.insert(model.to_owned(), Arc::new(generator));
+            loaded.insert(model.to_owned(), ready);
         }
         Ok(loaded[model].clone())
     }
@@ -87,6 +97,20 @@ impl Provider for Local {
         async move { self.load(&mut *self.loaded.lock().await, model).await.map(drop) }.boxed()
     }
 
+    fn embed<'a>(&'a self, model: &'a str, text: &'a str) -> BoxFuture<'a, Result<Embedding, ModelError>> {
+        async move {
+            let (mut loaded, text) = (self.loaded.lock().await, text.to_owned());
+            let Model::Encoder(encoder) = self.load(&mut loaded, model).await? else {
+                return Err(ModelError::Configuration("it is not a BERT encoder, so it makes no embeddings".into()));
+            };
+            let embedded = on_own_thread(move |_| encoder.embed(&text)).await;
+            embedded
+                .map(|(vector, tokens)| Embedding { vector, tokens: Some(tokens as u64) })
+                .map_err(|error| ModelError::Rejected(error.to_string()))
+        }
+        .boxed()
+    }
+
     fn is_free(&self, _: &str) -> bool {
         true
     }
@@ -98,7 +122,10 @@ impl Provider for Local {
     ) -> BoxFuture<'a, Result<Completion, ModelError>> {
         async move {
             let mut loaded = self.loaded.lock().await;
-            let (generator, request) = (self.load(&mut loaded, request.model.model()).await?, request.clone());
+            let Model::Writer(generator) = self.load(&mut loaded, request.model.model()).await? else {
+                return Err(ModelError::Configuration("it makes embeddings, and cannot write".into()));
+            };
+            let request = request.clone();
             let listener = listener.clone();
             let completion = on_own_thread(move |wanted| generator.complete(&request, &listener, wanted)).await;
             completion.map_err(|error| {

@@ -13,7 +13,7 @@ use candle_core::{
     safetensors::MmapedSafetensors,
 };
 
-use super::{Failure, Progress, Reporter, hub::Hub, llama::Config, on_own_thread};
+use super::{Failure, Progress, Reporter, bert, hub::Hub, llama::Config, on_own_thread};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
@@ -91,7 +91,9 @@ pub(super) async fn ensure(cache: &Path, model: &str, report: &Reporter) -> Resu
         fs::write(target.join(file), fs::read(originals.join(file))?)?;
     }
     // Before gigabytes are spent on a model that cannot be run.
-    Config::read(&target)?;
+    if !bert::is_in(&target) {
+        Config::read(&target)?;
+    }
     let shards = if !obtain(SINGLE, Some(report)).await? && obtain(SHARDS, None).await? {
         shard_names(&originals)?
     } else {
@@ -129,10 +131,12 @@ fn quantise(shards: &[PathBuf], target: &Path, report: &Reporter) -> Result<(), 
     let sizes: BTreeMap<String, u64> =
         originals.tensors().into_iter().map(|(name, view)| (name, view.data().len() as u64)).collect();
     let (mut done, total) = (0, sizes.values().sum());
-    let mut tensors = Vec::new();
+    // An encoder is small, and its vectors must be those that others get from it.
+    let (mut tensors, is_exact) = (Vec::new(), bert::is_in(target));
     for (name, size) in &sizes {
         let tensor = originals.load(name, &Device::Cpu)?;
         let kind = match tensor.dims() {
+            _ if is_exact => GgmlDType::F32,
             // The embedding is also the output layer, where errors choose the wrong word.
             [_, width] if width % 256 == 0 && (name.contains("embed") || name.contains("lm_head")) => GgmlDType::Q6K,
             [_, width] if width % 256 == 0 => GgmlDType::Q4K,

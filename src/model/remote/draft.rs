@@ -112,8 +112,8 @@ impl<'a> Draft<'a> {
             ToolCall { id, name, arguments }
         };
         // A provider that counts no output where there is some is not counting.
-let usage = self.usage.filter(|usage| usage.output > 0 || (self.text.is_empty() && self.calls.is_empty()));
-let mut reply = Reply { finish, reasoning: self.reasoning, ..Reply::whole(self.text) };
+        let usage = self.usage.filter(|usage| usage.output > 0 || (self.text.is_empty() && self.calls.is_empty()));
+        let mut reply = Reply { finish, reasoning: self.reasoning, ..Reply::whole(self.text) };
         reply.tool_calls = self.calls.into_iter().map(call).collect();
         let echo = json!({ self.request.model.provider(): self.echo });
         if !reply.tool_calls.is_empty() && !nests_beyond(&echo, MAX_DEPTH) {

@@ -36,7 +36,8 @@ impl Wire for Generate {
         set(
             &mut settings,
             "thinkingConfig",
-            manner.effort
+            manner
+                .effort
                 .as_ref()
                 .map(|level| json!({ "thinkingLevel": level.to_uppercase(), "includeThoughts": true })),
         );
@@ -53,6 +54,11 @@ impl Wire for Generate {
             (!request.tools.is_empty()).then(|| json!([{ "functionDeclarations": tools.collect::<Value>() }])),
         );
         body
+    }
+
+    fn embedding(&self, url: &mut url::Url, model: &str, text: &str) -> Option<(Value, &'static str)> {
+        extend_path(url, ["v1beta", "models", &format!("{model}:embedContent")]);
+        Some((json!({ "content": { "parts": [{ "text": text }] } }), "/embedding/values"))
     }
 
     fn read(&self, chunk: &Value, draft: &mut Draft<'_>) {

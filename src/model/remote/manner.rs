@@ -69,7 +69,7 @@ impl Objections {
             stream: service.stream,
             stream_usage: service.stream && !self.has(model, || Part::StreamUsage),
             max_completion_tokens: (service.max_completion_tokens && is_official) != self.has(model, || Part::CapName),
-effort: request.effort.clone().filter(|_| !self.has(model, || Part::Effort)),
+            effort: request.effort.clone().filter(|_| !self.has(model, || Part::Effort)),
             schemas: if is_held { service.schemas } else { Schemas::None },
             temperature: request.temperature.filter(|_| !self.has(model, || Part::Temperature)),
         }
@@ -79,10 +79,15 @@ effort: request.effort.clone().filter(|_| !self.has(model, || Part::Effort)),
     pub(super) fn learn(&self, request: &ModelRequest, manner: &Manner, refusal: &str) -> bool {
         let refusal = refusal.to_lowercase().replace("information", "");
         // A complaint about the number itself names the cap too.
-let is_about_the_name = !manner.max_completion_tokens || ["support", "unrecognized", "unknown", "permitted"].iter().any(|word| refusal.contains(word));
-let suspects: [(bool, &[&str], Part); 6] = [
+        let is_about_the_name = !manner.max_completion_tokens
+            || ["support", "unrecognized", "unknown", "permitted"].iter().any(|word| refusal.contains(word));
+        let suspects: [(bool, &[&str], Part); 6] = [
             (manner.stream_usage, &["stream_options"], Part::StreamUsage),
-            (is_about_the_name && !self.has(request.model.model(), || Part::CapName), &["max_completion_tokens"], Part::CapName),
+            (
+                is_about_the_name && !self.has(request.model.model(), || Part::CapName),
+                &["max_completion_tokens"],
+                Part::CapName,
+            ),
             (manner.effort.is_some(), &["effort", "thinking"], Part::Effort),
             (manner.temperature.is_some(), &["temperature"], Part::Temperature),
             (

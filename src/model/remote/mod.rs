@@ -25,7 +25,7 @@ use self::{
     endpoint::Endpoint,
     manner::{Manner, Objections},
 };
-use super::{Completion, Listener, ModelError, ModelRequest, Provider};
+use super::{Completion, Embedding, Listener, ModelError, ModelRequest, Provider};
 
 /// What is reserved for reasoning that nothing caps.
 const LONGEST_REASONING: u64 = 65_536;
@@ -47,6 +47,12 @@ trait Wire: Sync {
 
     /// Takes in one event of a stream, or the whole of an answer that is not streamed.
     fn read(&self, chunk: &Value, draft: &mut Draft<'_>);
+
+    /// Completes the URL of a request for an embedding, and gives its body and where the vector will be in its answer.
+    fn embedding(&self, url: &mut url::Url, model: &str, text: &str) -> Option<(Value, &'static str)> {
+        let _ = (url, model, text);
+        None
+    }
 }
 
 impl Api {
@@ -130,6 +136,31 @@ impl Provider for Remote {
                 }
                 result => result,
             }
+        }
+        .boxed()
+    }
+
+    fn embed<'a>(&'a self, model: &'a str, text: &'a str) -> BoxFuture<'a, Result<Embedding, ModelError>> {
+        async move {
+            let endpoint = self.endpoint().map_err(ModelError::Configuration)?;
+            let mut url = endpoint.url.clone();
+            let (body, place) = self
+                .service
+                .api
+                .wire()
+                .embedding(&mut url, model, text)
+                .ok_or(ModelError::Configuration("its API has no embeddings".into()))?;
+            let answer = self.json(endpoint, endpoint.client.post(url).json(&body)).await?;
+            let vector = answer
+                .pointer(place)
+                .map_or(&[][..], items)
+                .iter()
+                .map(|number| number.as_f64().unwrap_or(f64::NAN) as f32);
+            let counts = ["/usage/prompt_tokens", "/prompt_eval_count", "/usageMetadata/promptTokenCount"];
+            Ok(Embedding {
+                vector: vector.collect(),
+                tokens: counts.into_iter().find_map(|place| answer.pointer(place)?.as_u64()),
+            })
         }
         .boxed()
     }

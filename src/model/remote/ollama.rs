@@ -60,6 +60,11 @@ impl Wire for Chat {
         body
     }
 
+    fn embedding(&self, url: &mut url::Url, model: &str, text: &str) -> Option<(Value, &'static str)> {
+        extend_path(url, ["api", "embed"]);
+        Some((json!({ "model": model, "input": text, "truncate": false }), "/embeddings/0"))
+    }
+
     fn read(&self, chunk: &Value, draft: &mut Draft<'_>) {
         let Some(said) = chunk.get("message") else { return };
         draft.understand(&chunk["model"]);

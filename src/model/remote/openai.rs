@@ -34,41 +34,49 @@ impl Wire for Chat {
         body
     }
 
+    fn embedding(&self, url: &mut url::Url, model: &str, text: &str) -> Option<(Value, &'static str)> {
+        extend_path(url, ["embeddings"]);
+        Some((json!({ "model": model, "input": text }), "/data/0/embedding"))
+    }
+
     fn read(&self, chunk: &Value, draft: &mut Draft<'_>) {
         let choice = &chunk["choices"][0];
         read_choice(chunk, choice, draft);
         // Counts that come while the model is still writing are not the last. Some services put them beside the
         // choice, or under a name of their own.
         if draft.finish.is_some() || choice.get("delta").is_none() || !chunk["error"].is_null() {
-            draft.usage = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]].into_iter().find_map(usage).or(draft.usage);
+            draft.usage = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]]
+                .into_iter()
+                .find_map(usage)
+                .or(draft.usage);
         }
     }
 }
 
 fn read_choice(chunk: &Value, choice: &Value, draft: &mut Draft<'_>) {
-        let Some(said) = choice.get("delta").or(choice.get("message")) else { return };
-        draft.usage = draft.usage.filter(|_| draft.finish.is_some());
-        draft.understand(&chunk["model"]);
-        read_reasoning(said, draft);
-        draft.write(&said["content"]);
-        for part in items(&said["content"]) {
-            items(&part["thinking"]).iter().for_each(|thought| draft.reason(&thought["text"]));
-            draft.write(&part["text"]);
-        }
-        items(&said["tool_calls"]).iter().for_each(|fragment| read_call(fragment, draft));
-        if !text(&said["refusal"]).is_empty() {
-            draft.write(&said["refusal"]);
-            draft.counts["refused"] = true.into();
-        }
-        let finish = match text(&choice["finish_reason"]) {
-            "" => return,
-            _ if draft.counts["refused"] == true => Ok(Finish::Refused),
-            "content_filter" | "sensitive" => Ok(Finish::Refused),
-            "length" | "model_length" | "model_context_window_exceeded" => Ok(Finish::Length),
-            word @ ("error" | "insufficient_system_resource" | "network_error" | "abort") => Err(word.into()),
-            _ => Ok(Finish::Stop),
-        };
-        draft.finish = Some(finish);
+    let Some(said) = choice.get("delta").or(choice.get("message")) else { return };
+    draft.usage = draft.usage.filter(|_| draft.finish.is_some());
+    draft.understand(&chunk["model"]);
+    read_reasoning(said, draft);
+    draft.write(&said["content"]);
+    for part in items(&said["content"]) {
+        items(&part["thinking"]).iter().for_each(|thought| draft.reason(&thought["text"]));
+        draft.write(&part["text"]);
+    }
+    items(&said["tool_calls"]).iter().for_each(|fragment| read_call(fragment, draft));
+    if !text(&said["refusal"]).is_empty() {
+        draft.write(&said["refusal"]);
+        draft.counts["refused"] = true.into();
+    }
+    let finish = match text(&choice["finish_reason"]) {
+        "" => return,
+        _ if draft.counts["refused"] == true => Ok(Finish::Refused),
+        "content_filter" | "sensitive" => Ok(Finish::Refused),
+        "length" | "model_length" | "model_context_window_exceeded" => Ok(Finish::Length),
+        word @ ("error" | "insufficient_system_resource" | "network_error" | "abort") => Err(word.into()),
+        _ => Ok(Finish::Stop),
+    };
+    draft.finish = Some(finish);
 }
 
 fn messages(request: &ModelRequest) -> Vec<Value> {

@@ -45,17 +45,17 @@ impl Remote {
         let trouble = loop {
             let patience = if draft.has_ended { LINGER } else { self.timeouts.1 };
             let before = size.load(Ordering::Relaxed);
-let chunk = match tokio::time::timeout(patience, chunks.next()).await {
+            let chunk = match tokio::time::timeout(patience, chunks.next()).await {
                 Ok(Some(Ok(chunk))) => chunk,
                 Ok(Some(Err(error))) => break error.to_string(),
                 Ok(None) => break "it ended too soon".into(),
                 // Comments that keep a stream alive are no events, and no silence either.
-Err(_) if !draft.has_ended && size.load(Ordering::Relaxed) > before => continue,
-Err(_) => break format!("it stalled for {} s", patience.as_secs_f64()),
+                Err(_) if !draft.has_ended && size.load(Ordering::Relaxed) > before => continue,
+                Err(_) => break format!("it stalled for {} s", patience.as_secs_f64()),
             };
             if chunk.trim_ascii() == b"[DONE]" {
                 draft.end(false);
-continue;
+                continue;
             }
             // An event that cannot be read may have held some of the answer.
             let Ok(chunk) = serde_json::from_slice::<Value>(&chunk) else { break "it is not JSON".into() };
@@ -63,7 +63,8 @@ continue;
             if !chunk["error"].is_null() || chunk["object"] == "error" {
                 draft.usage.inspect(|usage| listener.bill(*usage));
                 return Err(self.refusal(endpoint, 200, None).sort(&chunk));
-            } else if is_whole { draft.end(true);
+            } else if is_whole {
+                draft.end(true);
             }
         };
         draft
@@ -74,9 +75,13 @@ continue;
     pub(super) async fn list(&self, endpoint: &Endpoint) -> Result<Value, ModelError> {
         let mut url = endpoint.url.clone();
         extend_path(&mut url, self.service.api.wire().models_path().iter().copied());
-        let response = self.send(endpoint, endpoint.client.get(url).timeout(LISTING_PATIENCE)).await?;
-        let list = response.json().await.map_err(root_cause);
-        list.map_err(|cause| ModelError::Lost(format!("{} gave no list of models: {cause}", endpoint.host())))
+        self.json(endpoint, endpoint.client.get(url).timeout(LISTING_PATIENCE)).await
+    }
+
+    pub(super) async fn json(&self, endpoint: &Endpoint, request: RequestBuilder) -> Result<Value, ModelError> {
+        let body = whole(bytes(self.send(endpoint, request).await?, &AtomicUsize::new(0))).await;
+        let json = body.and_then(|body| Ok(serde_json::from_slice(&body)?));
+        json.map_err(|cause| ModelError::Lost(format!("the answer from {} was lost: {cause}", endpoint.host())))
     }
 
     /// A response whose status says that all is well.

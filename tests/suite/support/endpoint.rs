@@ -41,6 +41,22 @@ pub(crate) fn says(text: &str) -> Answer {
     (200, String::new(), json!({"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 5}}))
 }
 
+/// A reply that calls these tools.
+pub(crate) fn calls(tools: &[(&str, Value)]) -> Answer {
+    let call = |(id, (name, arguments)): (usize, &(&str, Value))| json!({"id": format!("call{id}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+    let mut answer = says("");
+    answer.2["choices"][0] = json!({"message": {"tool_calls": tools.iter().enumerate().map(call).collect::<Value>()}, "finish_reason": "tool_calls"});
+    answer
+}
+
+/// Calls one of these tools in each reply, and then answers with the list of their results.
+pub(crate) fn works_through(tools: Vec<(&'static str, Value)>) -> impl Fn(&Call, usize) -> Answer + Send + Sync {
+    move |call, _| match tools.get(call.results().len()) {
+        Some(tool) => calls(std::slice::from_ref(tool)),
+        None => says(&json!(call.results()).to_string()),
+    }
+}
+
 /// A stream that ends in this falls silent there, with its connection open.
 pub(crate) const STALL: &str = "<stall>";
 
@@ -130,6 +146,12 @@ impl Endpoint {
 }
 
 impl Call {
+    /// What the tools have given so far in its conversation.
+    pub(crate) fn results(&self) -> Vec<&str> {
+        let results = self.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
+        results.map(|message| message["content"].as_str().unwrap()).collect()
+    }
+
     /// The name of the role that calls, which its system prompt begins with.
     pub(crate) fn role(&self) -> &str {
         self.body["messages"][0]["content"].as_str().unwrap()["You are ".len()..].split([',', '.']).next().unwrap()

@@ -24,3 +24,12 @@ pub(crate) fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) ->
 pub(crate) fn until(what: &str, mut probe: impl FnMut() -> bool) {
     eventually(what, || probe().then_some(()));
 }
+
+/// Each of `texts` holds the words in its place.
+#[track_caller]
+pub(crate) fn hold(texts: &[String], words: &[&str]) {
+    assert_eq!(texts.len(), words.len(), "{texts:?}");
+    for (text, words) in texts.iter().zip(words) {
+        assert!(text.contains(words), "expected {words:?} in {text:?}");
+    }
+}

@@ -40,7 +40,7 @@ impl Desk {
             folder: TempDir::new().unwrap(),
             started: AtomicU32::new(0),
         };
-        fs::write(desk.path("team.yaml"), team).unwrap();
+        desk.write("team.yaml", team);
         desk
     }
 
@@ -81,6 +81,24 @@ impl Desk {
     /// A worker whose calls are known by its key.
     pub(crate) fn worker(&self, key: &str, arguments: &str) -> Process {
         self.spawn(self.command(&[], &format!("worker {arguments}")).env("OPENAI_API_KEY", key)).says("ready to serve")
+    }
+
+    /// The content of each message after the idea.
+    #[track_caller]
+    pub(crate) fn said(&self, run: &str) -> Vec<String> {
+        self.history(run)[1..].iter().map(|message| message["content"].as_str().unwrap().into()).collect()
+    }
+
+    /// The results that a model which [works through](super::endpoint::works_through) tools has answered with.
+    #[track_caller]
+    pub(crate) fn results(&self, run: &str) -> Vec<String> {
+        serde_json::from_str(&self.said(run).pop().unwrap()).unwrap()
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap())
+            .and_then(|()| fs::write(self.path(name), content))
+            .unwrap();
     }
 
     #[track_caller]

@@ -46,3 +46,10 @@ pub(crate) fn undisturbed_history() -> Vec<Value> {
     assert_eq!(desk.endpoint.calls().len(), WORKSHOP_CALLS);
     desk.history("out")
 }
+
+/// One role, whose action has these further keys.
+pub(crate) fn agent(keys: &str) -> String {
+    format!(
+        "model: openai/m\nroles: [{{name: Agent, actions: [{{name: Work, prompt: work, send_to: <none>, {keys}}}]}}]"
+    )
+}

@@ -67,7 +67,7 @@ spec:
       containers:
         - name: callboard
           image: {{ required "set `image` to one built from deploy/Dockerfile" $values.image | quote }}
-          args: {{ concat .args (list "--nats" $nats "--wait-for-nats" "--monitor" "0.0.0.0:7701" "--log-format" "json" "--grace" (toString $values.graceSeconds)) | toJson }}
+          args: {{ concat .args (list "--nats" $nats "--wait-for-nats" "--replicas" (toString $values.nats.journalReplicas) "--monitor" "0.0.0.0:7701" "--log-format" "json" "--grace" (toString $values.graceSeconds)) | toJson }}
           env:
             - {name: NATS_USER, value: {{ $values.nats.user | quote }}}
             {{- include "callboard.natsPassword" .root | nindent 12 }}

@@ -1,4 +1,4 @@
-{{- $args := list "serve" "--listen" "0.0.0.0:7700" "--model" (required "set `model`, such as openai/gpt-4.1-mini" .Values.model) "--replicas" (toString .Values.nats.journalReplicas) }}
+{{- $args := list "serve" "--listen" "0.0.0.0:7700" "--model" (required "set `model`, such as openai/gpt-4.1-mini" .Values.model) }}
 {{- $token := dict "name" "CALLBOARD_TOKEN" "valueFrom" (dict "secretKeyRef" (dict "name" .Values.secrets.own "key" "token")) }}
 {{- include "callboard.deployment" (dict "root" . "name" "serve" "replicas" .Values.serve.replicas "args" $args "resources" .Values.serve.resources "env" (list $token)) }}
 ---

@@ -87,7 +87,7 @@ impl Play {
     }
 
     pub(super) fn expected_history(&self) -> Vec<Arc<Message>> {
-        let mut published = vec![Arc::new(Message::idea(IDEA.into()))];
+        let mut published = vec![Arc::new(Message::from_user(0, ALL.into(), IDEA.into()))];
         let mut histories = vec![Vec::<Arc<Message>>::new(); self.moves.len()];
         for round in 1..=self.rounds {
             for (seat, (role, history)) in self.team.roles.iter().zip(&mut histories).enumerate() {

@@ -166,7 +166,10 @@ impl Worker {
             Some(Move::Call) => {
                 let call = Some(Call { model: play.model.clone(), bound: BOUND });
                 let calling = Calling { task: id, begin: 0, lease, request: state };
-                (Request::Begin { lease, key: key_of(state), action: "Act".into(), call }, Asker::Begin(calling))
+                (
+                    Request::Begin { once: false, lease, key: key_of(state), action: "Act".into(), call },
+                    Asker::Begin(calling),
+                )
             }
             Some(Move::Jobs(jobs)) => {
                 let spec = |(index, after): (usize, &Vec<u32>)| JobSpec {
