@@ -1,5 +1,5 @@
 # docker compose up --build --scale engineer=4
-# The API is at http://127.0.0.1:7700 and Jaeger at http://127.0.0.1:16686. docs/operating.md has the rest.
+# The console and the API are at http://127.0.0.1:7700 and Jaeger at http://127.0.0.1:16686. docs/operating.md has the rest.
 
 x-environment: &environment
   NATS_USER: callboard
@@ -60,7 +60,7 @@ services:
         BASE_IMAGE: ${BASE_IMAGE:-debian:bookworm-slim}
     depends_on:
       nats: {condition: service_healthy}
-    command: serve --nats nats --wait-for-nats --monitor 0.0.0.0:7701 --listen 0.0.0.0:7700
+    command: serve --nats nats --wait-for-nats --monitor 0.0.0.0:7701 --listen 0.0.0.0:7700 --jaeger http://127.0.0.1:${JAEGER_PORT:-16686}
     environment:
       <<: *environment
       # Without one: docker compose exec serve cat token

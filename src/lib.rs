@@ -47,18 +47,20 @@ pub use action::{ActionError, Answer, Ask, Context, Job};
 pub use answer::schema_for;
 pub use budget::{InvalidAmount, Limits, Price, PriceList, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
+pub use coordinator::{Change, Chronicle, Round, Step, Stint};
 pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary, Tokens};
 pub use http::client as http_client;
 pub use journal::JournalError;
 pub use memory::{Memories, Recollection};
 pub use message::{ALL, Message, NONE, Name, PLAN, SELF, USER, USER_REQUIREMENT};
-pub use protocol::{Asking, Decision, InvalidRunId, Reason, RunId};
-pub use runtime::{Error, Host, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
+pub use protocol::{Asking, Decision, InvalidRunId, Presence, Reason, RunId};
+pub use runtime::{Error, Host, Inspection, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
 pub use sandbox::{Command, CommandOutput};
 pub use settings::{Settings, SettingsError, Source, Variable};
 pub use shelf::{Document, Shelf, ShelfError};
 pub use team::{
-    Action, InvalidModelName, Memory, ModelName, Problem, Problems, React, Role, Severity, Team, TeamFile, did_you_mean,
+    Action, Diagram, InvalidModelName, Link, Memory, ModelName, Problem, Problems, React, Reception, Role, Severity,
+    Team, TeamFile, did_you_mean,
 };
 pub use tool::{McpConfig, Tool};
 pub use workspace::FolderError;

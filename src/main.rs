@@ -1,6 +1,7 @@
 //! The `callboard` command, and its HTTP server. They use the library's public API alone.
 
 mod cli;
+mod console;
 mod json;
 mod server;
 

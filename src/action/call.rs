@@ -96,7 +96,10 @@ async fn insist(
     request: Arc<ModelRequest>,
     has_fallback: bool,
 ) -> Result<Result<Arc<Reply>, ModelError>, ActionError> {
-    let (work, mut call) = (&context.work, Call { model: request.model.clone(), bound: request.bound() });
+    let (work, mut call) = (
+        &context.work,
+        Call { model: request.model.clone(), bound: request.bound(), prompt: Some(request.transcript().into()) },
+    );
     call.bound.output += work.stage.toolkit.provider(&request.model).map_or(0, |provider| provider.uncapped_tokens());
     let (mut refused, mut lost) = (0, 0);
     loop {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ActionError, Answer, Context, Job, answer::to_json, work::Letter};
+use super::{ActionError, Answer, Context, Job, answer::to_json, memory::LONGEST, work::Letter};
 use crate::{
     answer::Reply,
     message::{Name, excerpt},
@@ -56,7 +56,11 @@ async fn say(context: &Context, action: &Action, mut extra: Value) -> Result<Sai
     let Some(memory) = &action.remember else { return answer(context, action, extra).await };
     let said = Box::pin(answer(context, action, extra.clone())).await?;
     (extra["answer"], extra["data"]) = (said.content.as_str().into(), said.data.clone());
-    Box::pin(context.remember(&context.render_key("`remember`", memory, extra)?)).await?;
+    let text = context.render_key("`remember`", memory, extra)?;
+    if text.len() > LONGEST {
+        context.notice(&format!("only the first {} KiB are remembered", LONGEST >> 10));
+    }
+    Box::pin(context.remember(&text[..text.floor_char_boundary(LONGEST)])).await?;
     Ok(said)
 }
 

@@ -28,7 +28,7 @@ where
         let (content, draft) = match (&result, before.edit.take()) {
             (Ok(_), Some(_)) => return result,
             (Ok(answers), None) => {
-                (answers.iter().map(|answer| &*answer.content).collect::<Vec<_>>().join("\n\n"), after.draft)
+                (answers.iter().map(|answer| &*answer.content).collect::<Vec<_>>().join("\n\n"), after.draft.clone())
             }
             (Err(error), Some(edit)) if error.is_bad_answer() => {
                 (format!("Your edit cannot be used: {error}"), Some(edit))
@@ -49,8 +49,13 @@ where
             Decision::Edit(text) => before.edit = draft.map(|draft| Draft { text, ..draft }),
             Decision::Reject(comment) => {
                 let earlier = context.feedback.as_deref().unwrap_or_default();
-                context.feedback =
-                    Some(format!("{earlier}\n\nThe user turned down an earlier answer, and said: {comment}").into());
+                context.feedback = Some(
+                    format!(
+                        "{earlier}\n{}\nThe user turned down an earlier answer, and said: {comment}",
+                        after.deeds_in_words()
+                    )
+                    .into(),
+                );
             }
         }
         *work.scratch.lock() = before.clone();

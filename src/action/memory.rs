@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The longest text that is remembered, and the most of a query that is embedded.
-const LONGEST: usize = 16 << 10;
+pub(super) const LONGEST: usize = 16 << 10;
 
 impl Context {
     /// Adds to the working memory, which templates see as `notes`. It is cleared when the task, job or turn ends.
@@ -51,7 +51,7 @@ impl Context {
             return Ok(Vec::new());
         }
         let ((memory, embedding), memories) = (self.embed(query).await?, self.work.stage.memories.clone());
-        let request = ("recall", memory.clone(), query);
+        let request = ("recall", memory.clone(), query, &self.feedback);
         let search = async move {
             let found = memories
                 .nearest(&memory, &embedding)

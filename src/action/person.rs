@@ -17,7 +17,7 @@ impl Context {
 
     pub(super) async fn consult(&self, kind: Asking, content: String) -> Result<Decision, ActionError> {
         let proposal = Proposal { kind, action: self.action_name(), content, editable: None };
-        self.propose(self.work.lasting_key(&("question", &proposal)), proposal).await
+        self.propose(self.work.lasting_key(&("question", &proposal, &self.feedback)), proposal).await
     }
 
     /// A turn or job has one question open at a time.

@@ -137,7 +137,8 @@ fn jobs(tasks: &[Task], done: &[Done]) -> Result<Vec<Job>, ActionError> {
     tasks.iter().map(job).collect()
 }
 
-/// A task that fails is tried again with that in its working memory, and leaves no files.
+/// A task that fails is tried again with that in its working memory, and leaves no files. One that has changed the
+/// world is not tried again.
 pub(super) async fn do_task(mut context: Context, input: Value) -> Result<Value, ActionError> {
     let (task, mut after): Assignment = serde_json::from_value(input)?;
     for (id, fate) in context.after::<Fate>()? {
@@ -164,6 +165,10 @@ pub(super) async fn do_task(mut context: Context, input: Value) -> Result<Value,
         };
         context.note(format!("An earlier try at this task failed: {failure}"));
         let scratch = &mut *work.scratch.lock();
+        if !scratch.deeds.is_empty() {
+            failure += &scratch.deeds_in_words();
+            break;
+        }
         (scratch.files, scratch.outbox) = Default::default();
     }
     to_json(&Fate::Err(failure))

@@ -39,11 +39,22 @@ pub(super) struct Scratch {
     pub(super) summary: Option<Arc<Message>>,
     /// The working memory.
     pub(super) notes: Vec<String>,
+    /// The calls of tools that changed the world, which nothing takes back.
+    pub(super) deeds: Vec<String>,
     /// The messages that the action's model has sent with a tool.
     pub(super) outbox: Vec<Letter>,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,
+}
+
+impl Scratch {
+    /// What a model that tries again must know.
+    pub(super) fn deeds_in_words(&self) -> String {
+        self.deeds
+            .iter()
+            .fold(String::new(), |text, deed| format!("{text}\nThis was already called, and stands: {deed}"))
+    }
 }
 
 /// An answer as a person would edit it, with the first step of the question that it answers.

@@ -110,6 +110,12 @@ pub(crate) enum Unfit {
 }
 
 impl Reply {
+    /// Its text and its calls of tools, for people to read.
+    pub(crate) fn transcript(&self) -> String {
+        let call = |call: &ToolCall| format!("\n→ {} {}", call.name, call.arguments.as_ref().unwrap_or_default());
+        self.tool_calls.iter().map(call).fold(self.text.to_string(), |text, call| text + &call).trim_start().into()
+    }
+
     /// A reply of this text alone, which the model finished.
     pub fn whole(text: impl Into<Arc<str>>) -> Self {
         let (text, finish) = (text.into(), Finish::Stop);

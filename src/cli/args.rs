@@ -93,7 +93,7 @@ pub(super) enum Command {
         #[command(flatten)]
         service: Service,
     },
-    /// Host runs behind an HTTP API, and take up those that a server left unfinished
+    /// Host runs behind a console and an HTTP API, and take up those that a server left unfinished
     #[command(
         after_help = "Example:\n  callboard serve --nats nats://localhost:4222 --model openai/gpt-4.1-mini\n\nRequests need the token in CALLBOARD_TOKEN, or else the one that the first start generates."
     )]
@@ -105,7 +105,45 @@ pub(super) enum Command {
         #[arg(long, value_name = "PROVIDER/MODEL")]
         model: Option<ModelName>,
         #[command(flatten)]
+        jaeger: Jaeger,
+        #[command(flatten)]
         service: Service,
+    },
+    /// Show one run, live or finished, in a browser
+    #[command(after_help = "Example:\n  callboard view ./my-run")]
+    View {
+        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        run: RunRef,
+        /// The port on 127.0.0.1 [default: any that is free]
+        #[arg(long, default_value_t = 0, hide_default_value = true)]
+        port: u16,
+        #[command(flatten)]
+        jaeger: Jaeger,
+        #[command(flatten)]
+        machine: Machine,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// Write a run as one HTML file, to share
+    #[command(after_help = "Example:\n  callboard report ./my-run --out my-run.html")]
+    Report {
+        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        run: RunRef,
+        /// The file to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        #[command(flatten)]
+        bus: Bus,
+    },
+    /// Print who sends messages to whom in a team
+    #[command(after_help = "Example:\n  callboard graph company --format dot | dot -Tsvg > company.svg")]
+    Graph {
+        /// A team file, or the name of a built-in team
+        #[arg(value_name = "FILE|NAME")]
+        team: PathBuf,
+        /// The language to print it in
+        #[arg(long, default_value = "mermaid")]
+        format: GraphFormat,
     },
     /// Answer what waits for you: a question, or a result or tool call to approve
     #[command(
@@ -302,6 +340,19 @@ pub(super) struct Service {
     pub(super) log_format: LogFormat,
     #[command(flatten)]
     pub(super) bus: Bus,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Jaeger {
+    /// Where a browser finds Jaeger, for the console's links to traces
+    #[arg(long = "jaeger", value_name = "URL", default_value = "http://localhost:16686")]
+    pub(super) url: url::Url,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(super) enum GraphFormat {
+    Mermaid,
+    Dot,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

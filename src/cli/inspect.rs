@@ -1,11 +1,11 @@
-//! The commands that take no turns with a model: `check`, `init`, `history`, `runs`, `status`, `cancel`, `rm` and `replay`.
+//! The commands that take no turns with a model: `check`, `init`, `history`, `report`, `runs`, `status`, `cancel`, `rm` and `replay`.
 
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use callboard::{Error, Runtime, Status};
+use callboard::{Error, RunRef, Runtime, Status};
 
 use super::{
     Exit, Failure,
@@ -72,6 +72,14 @@ pub(super) async fn history(Target { run, json, bus }: Target) -> Result<Exit, F
         let as_text = || messages.iter().map(|message| report::message(message, None)).collect::<Vec<_>>().join("\n");
         print(json, |out| messages.iter().try_for_each(|message| Line::message(message).write(out)), as_text)?;
     }
+    Ok(Exit::Done)
+}
+
+pub(super) async fn write_report(run: RunRef, file: &Path, bus: &Bus) -> Result<Exit, Failure> {
+    let run = runtime(bus).await?.inspect(run).await?;
+    let page = crate::console::report(&run, &run.status().await?).map_err(io::Error::other)?;
+    std::fs::write(file, page).map_err(|error| Error::Usage(format!("cannot write {}: {error}", file.display())))?;
+    screen::print(screen::inert(&format!("Wrote {}.\n", file.display())).as_bytes())?;
     Ok(Exit::Done)
 }
 

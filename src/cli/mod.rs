@@ -5,6 +5,7 @@ mod approval;
 mod args;
 mod doctor;
 mod follow;
+mod graph;
 mod inspect;
 mod launch;
 mod live;
@@ -66,7 +67,14 @@ fn carry_out(command: Command) -> Result<Exit, Failure> {
         Command::Worker { service, .. } | Command::Serve { service, .. } => logs::start(Some(service.log_format), true),
         other => logs::start(
             None,
-            matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. } | Command::Say { .. }),
+            matches!(
+                other,
+                Command::Run { .. }
+                    | Command::Resume { .. }
+                    | Command::Fork { .. }
+                    | Command::Say { .. }
+                    | Command::View { .. }
+            ),
         ),
     }?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(command))
@@ -85,7 +93,14 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
         Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
         Command::Worker { roles, except, service } => service::work(&roles, &except, &service).await,
-        Command::Serve { listen, model, service } => service::serve(listen, model, &service).await,
+        Command::Serve { listen, model, jaeger, service } => {
+            service::serve(listen, model, jaeger.url.as_str(), &service).await
+        }
+        Command::View { run, port, jaeger, machine, bus } => {
+            service::view(run, port, jaeger.url.as_str(), &machine, &bus).await
+        }
+        Command::Report { run, out, bus } => inspect::write_report(run, &out, &bus).await,
+        Command::Graph { team, format } => graph::print(&team, format),
         Command::Check { team, mcp_config } => inspect::check(&team, mcp_config).await,
         Command::Doctor { model, bus } => doctor::examine(model, &bus).await,
         Command::Models { part, json } => models::list(&part, json),

@@ -1,12 +1,18 @@
-//! The commands that stay up: `worker` and `serve`.
+//! The commands that stay up: `worker`, `serve` and `view`.
 
 use std::{io::IsTerminal, net::SocketAddr, time::Duration};
 
-use callboard::{ConnectError, Error, Host, ModelName, Runtime};
+use callboard::{ConnectError, Error, Host, ModelName, RunRef, Runtime};
 
-use super::{Exit, Failure, args::Service, screen, setup, signals::Signals};
-use crate::server::{self, Keeper, Monitor, Subscriptions, Token};
+use super::{
+    Exit, Failure,
+    args::{Bus, Machine, Service},
+    screen, setup,
+    signals::Signals,
+};
+use crate::server::{self, Console, Keeper, Monitor, Subscriptions, Token};
 
+const VIEW_GRACE: Duration = Duration::from_secs(25);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 const TIDY_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -23,7 +29,12 @@ pub(super) async fn work(roles: &[String], except: &[String], service: &Service)
     Ok(ending(worker.drain(grace).await?))
 }
 
-pub(super) async fn serve(listen: SocketAddr, model: Option<ModelName>, service: &Service) -> Result<Exit, Failure> {
+pub(super) async fn serve(
+    listen: SocketAddr,
+    model: Option<ModelName>,
+    jaeger: &str,
+    service: &Service,
+) -> Result<Exit, Failure> {
     let (mut signals, host) = (Signals::listen()?, service.machine.equipped().await?);
     let (listener, monitor) = (server::bind(listen).await?, service.monitor().await?);
     let token = match setup::secret("CALLBOARD_TOKEN")? {
@@ -33,7 +44,7 @@ pub(super) async fn serve(listen: SocketAddr, model: Option<ModelName>, service:
             let token = Token::kept_in(&file)?;
             tracing::info!("the token is in {}", file.display());
             if std::io::stderr().is_terminal() {
-                screen::say(&format!("Authorization: Bearer {}", token.reveal()));
+                screen::say(&format!("The console: http://{}/#/?token={}", listener.local_addr()?, token.reveal()));
             }
             token
         }
@@ -45,9 +56,35 @@ pub(super) async fn serve(listen: SocketAddr, model: Option<ModelName>, service:
     let subscriptions = Subscriptions::start(keeper.clone()).await?;
     monitor.ready(runtime);
     tracing::info!("ready at http://{}", listener.local_addr()?);
-    server::spawn(listener, server::api(keeper.clone(), subscriptions, token, monitor.clone()));
+    server::spawn(
+        listener,
+        server::api(
+            keeper.clone(),
+            Console::start(keeper.clone(), jaeger),
+            Some(subscriptions),
+            token,
+            monitor.clone(),
+        ),
+    );
     let grace = service.until_stopped(signals, &monitor).await;
     Ok(ending(keeper.stop(grace).await))
+}
+
+/// The console alone, on loopback, under a token of its own. A run that is resumed there runs in this process.
+pub(super) async fn view(run: RunRef, port: u16, jaeger: &str, machine: &Machine, bus: &Bus) -> Result<Exit, Failure> {
+    let (mut signals, host) = (Signals::listen()?, machine.equipped().await?);
+    let (model, runtime) = (host.named_model()?.or(host.default_model()), bus.runtime(host, None).await?);
+    let (id, token) = (runtime.status(run.clone()).await?.summary.run, Token::fresh()?);
+    let (listener, keeper) =
+        (server::bind(([127, 0, 0, 1], port).into()).await?, Keeper::viewing(runtime, model, (id, run)));
+    screen::print(format!("http://{}/#/runs/{id}?token={}\n", listener.local_addr()?, token.reveal()).as_bytes())?;
+    screen::say("Open that address in a browser. Ctrl-C closes it.");
+    server::spawn(
+        listener,
+        server::api(keeper.clone(), Console::start(keeper.clone(), jaeger), None, token, Monitor::default()),
+    );
+    signals.next().await;
+    Ok(ending(keeper.stop(VIEW_GRACE).await))
 }
 
 impl Service {

@@ -68,15 +68,18 @@ pub(super) async fn ask(
 ) -> Result<String, ActionError> {
     let before = context.read(&file.path).await?.unwrap_or_default();
     // A small model that has tests on its mind puts them where the program's start should be.
-    let is_sketch = project.sketch_for(context)?.is_some();
+    let sketch = project.sketch_for(context)?;
     let accept = |code: &str| {
-        if is_sketch && conventions::tests_in(code) > 0 && conventions::declares_tests(&file.path) {
+        if sketch.is_some() && conventions::tests_in(code) > 0 && conventions::declares_tests(&file.path) {
             return Err("it holds tests, where the program was asked for".into());
         }
-        conventions::no_weaker(code, &before)
+        if sketch.is_some() { Ok(()) } else { conventions::no_weaker(code, &before) }
     };
-    let code = Size::ask_for_file(context, project, prompt)?.code_where(&file.path, accept);
-    Ok(with_line_ends_of(&before, code.await?))
+    let code = Size::ask_for_file(context, project, prompt)?.code_where(&file.path, accept).await?;
+    match sketch {
+        Some(sketch) => sketch.with_entry(context, code),
+        None => Ok(with_line_ends_of(&before, code)),
+    }
 }
 
 /// A model writes line feeds whatever it is shown, which would make every line of a Windows file a change.

@@ -26,6 +26,7 @@ struct Layout {
     /// Where a program finds its command-line arguments, and its standard input.
     arguments: String,
     input: String,
+    entry: Entry,
     test_file: String,
     test_purpose: String,
     tests: String,
@@ -35,6 +36,32 @@ struct Layout {
     /// What stands before a list's bracket.
     list: String,
     commands: Commands,
+}
+
+/// The start of a program that is given its function's arguments. No example tests that part, and a small model gets it
+/// wrong more often than not, so it is made from the signature.
+#[derive(Deserialize)]
+struct Entry {
+    /// How a line begins that opens the model's own.
+    mark: String,
+    /// In the order of [`Type`], what reads an argument from `words`, at the place `#`.
+    readers: [String; 6],
+    /// A template.
+    code: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Input {
+    Arguments,
+    Piped,
+}
+
+impl Input {
+    fn named_in(idea: &str) -> Option<Self> {
+        let idea = idea.to_lowercase().replace('-', " ");
+        let kinds = [(["standard input", "stdin"], Self::Piped), (["argument", "command line"], Self::Arguments)];
+        kinds.into_iter().find_map(|(words, kind)| words.iter().any(|word| idea.contains(word)).then_some(kind))
+    }
 }
 
 static LAYOUTS: LazyLock<Vec<Layout>> =
@@ -86,6 +113,10 @@ impl Type {
 
     fn named(name: &str) -> Option<Self> {
         Self::NAMED.into_iter().find_map(|(known, kind)| (known == name).then_some(kind))
+    }
+
+    fn is_list(self) -> bool {
+        matches!(self, Self::Integers | Self::Texts)
     }
 
     /// An input is `ordinary`: left to itself, a small model tests edge cases whose results it cannot work out.
@@ -161,14 +192,11 @@ impl Sketch {
     }
 
     pub(super) fn design(&self, context: &Context) -> Result<Design, ActionError> {
-        let (layout, idea) = (self.layout(), context.idea().to_lowercase());
-        let mentions = |words: [&str; 2]| words.iter().any(|word| idea.replace('-', " ").contains(word));
-        let start = if mentions(["standard input", "stdin"]) {
-            format!("read the text with {}, call it with that,", layout.input)
-        } else if mentions(["argument", "command line"]) {
-            format!("call it with the command-line arguments from {}", layout.arguments)
-        } else {
-            "call it as the request says".into()
+        let layout = self.layout();
+        let start = match Input::named_in(context.idea()) {
+            Some(Input::Piped) => format!("read the text with {}, call it with that,", layout.input),
+            Some(Input::Arguments) => format!("call it with the command-line arguments from {}", layout.arguments),
+            None => "call it as the request says".into(),
         };
         let named = |kind: Type| &layout.types[kind as usize];
         let parameters: Value =
@@ -194,6 +222,29 @@ impl Sketch {
             }],
             commands: layout.commands.clone(),
         })
+    }
+
+    /// `code` with the layout's entry in place of its own, where the idea says how the input comes. A list takes the words
+    /// that the other parameters leave.
+    pub(super) fn with_entry(&self, context: &Context, code: String) -> Result<String, ActionError> {
+        let (lists, singles): (Vec<_>, Vec<_>) = self.parameters.iter().partition(|it| it.kind.is_list());
+        let (Some(input), 0..=1) = (Input::named_in(context.idea()), lists.len()) else { return Ok(code) };
+        let Entry { mark, readers, code: template } = &self.layout().entry;
+        let read = |parameter: &Parameter| {
+            let place = singles.iter().position(|it| it.name == parameter.name).unwrap_or(singles.len());
+            readers[parameter.kind as usize].replace('#', &place.to_string())
+        };
+        let parts = json!({
+            "function_name": self.function_name,
+            "call": format!("{}({})", self.function_name, self.parameters.iter().map(read).collect::<Vec<_>>().join(", ")),
+            "usage": singles.iter().chain(&lists).map(|it| &*it.name).collect::<Vec<_>>().join(", "),
+            "least": self.parameters.len(),
+            "piped": input == Input::Piped,
+            "is_one_text": matches!(self.parameters[..], [Parameter { kind: Type::Text, .. }]),
+            "gives_a_list": self.return_type.is_list(),
+        });
+        let own: String = code.split_inclusive('\n').take_while(|line| !line.starts_with(mark)).collect();
+        Ok(format!("{}\n\n\n{}\n", own.trim_end(), context.render(template, &parts)?.trim_end()))
     }
 
     /// The test file, from examples that the model gives. The reason that `accept` gives for refusing one goes to it.

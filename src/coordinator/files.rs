@@ -9,6 +9,28 @@ use crate::{
     protocol::{Digest, FilePath, Writes},
 };
 
+/// A file, before and after it was written.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// Its path.
+    pub path: String,
+    before: Option<Bytes>,
+    after: Bytes,
+}
+
+impl Change {
+    /// As a unified diff.
+    #[must_use]
+    pub fn diff(&self) -> String {
+        let [before, after] = [self.before.as_deref().unwrap_or_default(), &self.after].map(String::from_utf8_lossy);
+        let from = if self.before.is_some() { format!("a/{}", self.path) } else { "/dev/null".into() };
+        similar::TextDiff::from_lines(&before, &after)
+            .unified_diff()
+            .header(&from, &format!("b/{}", self.path))
+            .to_string()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     blobs: HashMap<Digest, Bytes>,
@@ -39,17 +61,18 @@ impl Files {
     }
 
     pub(super) fn diff(&self) -> Option<String> {
-        let text =
-            |content: Option<&Bytes>| String::from_utf8_lossy(content.map_or(&[], |content| content)).into_owned();
-        let of_file = |(path, content): (&FilePath, &Bytes)| {
-            let original = self.imported.get(path).and_then(|digest| self.content(digest));
-            let from = if original.is_some() { format!("a/{path}") } else { "/dev/null".into() };
-            similar::TextDiff::from_lines(&text(original), &text(Some(content)))
-                .unified_diff()
-                .header(&from, &format!("b/{path}"))
-                .to_string()
-        };
+        let of_file = |file| self.change(&self.imported, file).diff();
         self.is_a_project().then(|| self.committed().map(of_file).collect())
+    }
+
+    /// What the open round has done so far.
+    pub(super) fn changes(&self) -> Vec<Change> {
+        self.staged().map(|file| self.change(&self.manifest, file)).collect()
+    }
+
+    fn change(&self, base: &BTreeMap<FilePath, Digest>, (path, after): (&FilePath, &Bytes)) -> Change {
+        let before = base.get(path).and_then(|digest| self.content(digest)).cloned();
+        Change { path: path.to_string(), before, after: after.clone() }
     }
 
     pub(super) fn stage(&mut self, role: &Name, writes: &Writes) {

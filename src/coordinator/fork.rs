@@ -34,13 +34,14 @@ impl Inheritance {
     /// Takes each record after the first, with the state just before it is applied.
     pub(crate) fn read(&mut self, state: &State, record: &Record) {
         match record {
-            Record::TurnDone { role, result } if state.round < self.round => {
+            Record::TurnDone { role, result, .. } if state.round < self.round => {
                 // The contents that jobs wrote are in records which the fork does not keep.
                 let content =
                     |digest| Some((digest, result.files.blobs.get(&digest).or(state.files.content(&digest))?.clone()));
                 let blobs = result.files.paths.values().copied().filter_map(content).collect();
                 let files = Writes { paths: result.files.paths.clone(), blobs };
                 self.kept.push(Record::TurnDone {
+                    shift: None,
                     role: role.clone(),
                     result: Arc::new(TurnResult { files, ..(**result).clone() }),
                 });
@@ -59,6 +60,9 @@ impl Inheritance {
     /// Takes the old run's last state.
     pub(crate) fn into_records(mut self, state: &State) -> Vec<Record> {
         self.gather(state);
+        let doubtful =
+            state.unsettled.values().filter(|step| step.once && !state.steps.contains_key(&(step.work, step.key)));
+        self.steps.extend(doubtful.map(|step| (Origin::of(step.work, step.key), StepValue::InDoubt)));
         // What the old run inherited and never used belongs to no round of its own, so it is always on offer.
         let behind_kept_round = self.steps.iter().map(|(origin, _)| origin.round < self.round).collect::<Vec<_>>();
         self.steps.extend(state.inherited.iter().map(|(origin, value)| (*origin, value.clone())));

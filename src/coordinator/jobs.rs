@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Coordinator, roster::Wait};
-use crate::protocol::{Graph, JobId, JobResult, Lease, Record, Response, StepKey, Ticket, WorkId};
+use crate::protocol::{Graph, JobId, JobResult, Lease, Record, Response, Shift, StepKey, Ticket, WorkId};
 
 /// How far a graph has come in this epoch.
 #[derive(Debug)]
@@ -60,11 +60,11 @@ impl Coordinator {
         None
     }
 
-    pub(super) fn commit_job(&mut self, work: WorkId, job: JobId, result: JobResult) {
+    pub(super) fn commit_job(&mut self, work: WorkId, job: JobId, result: JobResult, shift: Shift) {
         if let Some(objection) = self.state.graphs[job.graph as usize].objection(job.index, &result.files) {
             return self.fail_afresh(work, objection);
         }
-        self.append(Record::JobDone { job, result });
+        self.append(Record::JobDone { job, result, shift });
         let Some(progress) = self.graphs.get_mut(&job.graph) else { return };
         for &index in &progress.dependents[job.index as usize] {
             progress.unmet[index as usize] -= 1;

@@ -2,6 +2,7 @@
 //!
 //! This is a pure state machine. Input and time go in, and effects come out; nothing here waits or reads a clock.
 
+mod chronicle;
 mod files;
 mod fork;
 mod graph;
@@ -16,9 +17,12 @@ mod steps;
 mod workers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
+pub use chronicle::{Chronicle, Round, Step, Stint};
+pub use files::Change;
 pub(crate) use fork::Inheritance;
 pub(crate) use notes::{Load, Note, TurnId};
 pub(crate) use state::State;
@@ -110,6 +114,8 @@ pub(crate) struct Coordinator {
     claims: VecDeque<Claim>,
     /// The latest attempt at each step of the open round.
     attempts: HashMap<(WorkId, StepKey), Ticket>,
+    /// Each role's last prompt in this epoch.
+    prompts: HashMap<Seat, Arc<str>>,
     /// When this coordinator last heard its own pulse, which shows that it was connected.
     echo: Millis,
     /// The seats that had no worker at the last pulse, and whether the user has been told.
@@ -133,6 +139,7 @@ impl Coordinator {
             claims: VecDeque::new(),
             askers: BTreeMap::new(),
             attempts: HashMap::new(),
+            prompts: HashMap::new(),
             echo: now,
             unserved: (BTreeSet::new(), false),
             state,

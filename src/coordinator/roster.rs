@@ -56,7 +56,8 @@ pub(super) enum Wait {
 pub(super) struct Assignment {
     pub(super) work: WorkId,
     pub(super) worker: WorkerId,
-    /// When its order was last sent.
+    /// When its order was first sent, and last.
+    pub(super) began: Millis,
     pub(super) sent: Millis,
     /// The requests to begin a step that were granted or wait for money, so that a repeat reserves nothing.
     pub(super) claims: BTreeSet<u64>,
@@ -164,6 +165,7 @@ impl Roster {
         let assignment = Assignment {
             work,
             worker,
+            began: now,
             sent: now,
             claims: BTreeSet::new(),
             is_queued: false,

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::{Coordinator, Effect, Note, Phase, roster::Assignment};
 use crate::{
     event::Event,
-    protocol::{Ending, Lease, Millis, Outcome, Reason, Record, StepKey, StepValue, TurnResult, WorkId},
+    protocol::{Ending, Lease, Millis, Outcome, Reason, Record, Shift, StepKey, StepValue, TurnResult, WorkId},
 };
 
 /// How long a stopping run waits for work whose last step has just settled to report.
@@ -74,10 +74,12 @@ impl Coordinator {
 
     pub(super) fn accept(&mut self, lease: Lease, outcome: Outcome) {
         // A repeat, or the report of an attempt whose work has gone to another.
-        let Some(work) = self.release(lease) else { return };
+        let Some(&Assignment { work, worker, began, .. }) = self.roster.leases.get(&lease) else { return };
+        let shift = Shift(worker.name(), began, self.now.saturating_sub(began));
+        self.release(lease);
         match (outcome, work.job) {
-            (Outcome::Turn(result), None) => self.commit_turn(lease, work, result),
-            (Outcome::Job(result), Some(job)) => self.commit_job(work, job, result),
+            (Outcome::Turn(result), None) => self.commit_turn(lease, work, result, shift),
+            (Outcome::Job(result), Some(job)) => self.commit_job(work, job, result, shift),
             (Outcome::Turn(_) | Outcome::Job(_), _) => {
                 self.fail(work, "its worker reported another kind of work".into(), Vec::new());
             }
@@ -87,12 +89,12 @@ impl Coordinator {
         }
     }
 
-    fn commit_turn(&mut self, lease: Lease, work: WorkId, result: Arc<TurnResult>) {
+    fn commit_turn(&mut self, lease: Lease, work: WorkId, result: Arc<TurnResult>, shift: Shift) {
         let role = self.state.role(work.seat).name.clone();
         if let Some(objection) = self.state.files.objection(&role, &result.files) {
             return self.fail_afresh(work, objection);
         }
-        self.append(Record::TurnDone { role, result: result.clone() });
+        self.append(Record::TurnDone { role, result: result.clone(), shift: Some(shift) });
         self.effects.extend(result.published().iter().map(|message| Effect::Event(Event::Message(message.clone()))));
         self.note(|_| Note::TurnEnded { seat: work.seat, error: None });
         self.committed[work.seat as usize] = Some(lease);

@@ -118,7 +118,7 @@ impl State {
                 }
                 self.unsettled.insert(reservation.ticket, reservation.clone());
             }
-            Record::Settled { ticket, bill, charge, value } => {
+            Record::Settled { ticket, bill, charge, value, .. } => {
                 let Some(reservation) = self.unsettled.remove(ticket) else { return };
                 if let Some(account) = self.account(&reservation) {
                     self.ledger.settle(account, reservation.charge, *bill, *charge);
@@ -147,13 +147,13 @@ impl State {
                 self.graph_numbers.insert((*owner, *key), self.graphs.len() as u32);
                 self.graphs.push(GraphState::new(*owner, graph.clone()));
             }
-            Record::JobDone { job, result } => {
+            Record::JobDone { job, result, .. } => {
                 self.files.store(&result.files);
                 if let Some(graph) = self.graphs.get_mut(job.graph as usize) {
                     graph.finish(job.index, result);
                 }
             }
-            Record::TurnDone { role, result } => {
+            Record::TurnDone { role, result, .. } => {
                 // A fork may keep the turns of a role that its team no longer has. They follow the others.
                 let seat = self.wiring.seat(role).unwrap_or((self.memories.len() + self.turns.len()) as Seat);
                 self.files.stage(role, &result.files);
@@ -274,6 +274,16 @@ impl State {
     /// The user's messages that the last barrier published.
     pub(crate) fn landed(&self) -> impl Iterator<Item = &Arc<Message>> {
         self.mail.iter().filter(|mail| mail.author.is_none()).map(|mail| &mail.message)
+    }
+
+    /// The messages that the record which was applied last has published.
+    pub(crate) fn published_by(&self, record: &Record) -> Vec<Arc<Message>> {
+        match record {
+            Record::Started { .. } => self.history().cloned().collect(),
+            Record::TurnDone { result, .. } => result.published().into(),
+            Record::RoundClosed { .. } => self.landed().cloned().collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub(crate) fn is_open(&self, question: QuestionId) -> bool {

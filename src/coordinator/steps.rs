@@ -6,8 +6,8 @@ use crate::{
     event::Event,
     message::Name,
     protocol::{
-        Call, Ending, Lease, Millis, Origin, Reason, Record, Reservation, Response, StepKey, StepValue, Ticket, WorkId,
-        WorkerId,
+        Call, Ending, Lease, Millis, Origin, Patch, Reason, Record, Reservation, Response, StepKey, StepValue, Ticket,
+        WorkId, WorkerId,
     },
 };
 
@@ -89,6 +89,7 @@ impl Coordinator {
             bill: Bill::Free,
             charge: Charge::default(),
             value: Some(StepValue::InDoubt),
+            at: self.now,
         });
         Some(Response::Recorded(StepValue::InDoubt))
     }
@@ -156,7 +157,7 @@ impl Coordinator {
             Some(Response::Later(wait))
         });
         let charge = self.charge(&claim);
-        let Claim { ticket, lease, work, key, action, call, .. } = claim;
+        let Claim { ticket, lease, work, key, action, mut call, once } = claim;
         if let Some(response) = refusal {
             self.roster
                 .leases
@@ -164,7 +165,21 @@ impl Coordinator {
                 .and_modify(|assignment| assignment.claims.retain(|claim| *claim != ticket.request));
             return self.respond(ticket, response);
         }
-        self.append(Record::Reserved(Reservation { ticket, work, key, call, charge, at: self.now }));
+        let prompt = call
+            .as_mut()
+            .and_then(|call| call.prompt.take())
+            .map(|prompt| Patch::between(&self.prompts.insert(work.seat, prompt.clone()).unwrap_or_default(), &prompt));
+        self.append(Record::Reserved(Reservation {
+            ticket,
+            work,
+            key,
+            call,
+            charge,
+            at: self.now,
+            once,
+            action: action.clone(),
+            prompt,
+        }));
         self.attempts.insert((work, key), ticket);
         self.respond(ticket, Response::Granted);
         self.show_busy(work, Some(action));
@@ -190,7 +205,7 @@ impl Coordinator {
             if value.is_some() {
                 self.roster.pardon(work);
             }
-            self.append(Record::Settled { ticket, bill, charge, value });
+            self.append(Record::Settled { ticket, bill, charge, value, at: self.now });
             if let Some(Call { model, .. }) = call {
                 tokens.inspect(|tokens| pacer.correct(model.as_name(), &ticket, *tokens));
                 retry_after.inspect(|wait| pacer.hold(model.as_name(), self.now.saturating_add(*wait)));

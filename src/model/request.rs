@@ -152,6 +152,16 @@ impl ModelRequest {
         if let Shape::Json(schema) = &self.shape { Some(schema) } else { None }
     }
 
+    /// Its messages as one text.
+    pub(crate) fn transcript(&self) -> String {
+        let mut text = [&*self.system, "\n\n", &self.prompt].concat();
+        for Exchange { reply, results } in self.exchanges.iter().map(|exchange| &**exchange) {
+            text.extend(["\n\n", &reply.transcript()]);
+            results.iter().for_each(|result| text.extend(["\n\n← ", &result.text]));
+        }
+        text
+    }
+
     /// The sum of `measure` over all the text that a model reads. A schema may be sent twice, as a constraint and in
     /// words, and so may the tools'.
     fn measure(&self, measure: fn(&str) -> u64) -> u64 {

@@ -24,6 +24,12 @@ impl RunId {
         Self(ulid::Ulid::new())
     }
 
+    /// When the run began.
+    #[must_use]
+    pub fn began(self) -> std::time::SystemTime {
+        self.0.datetime()
+    }
+
     /// The id of the run's trace, which is the same 128 bits in hexadecimal.
     #[must_use]
     pub fn trace_id(self) -> String {
@@ -62,6 +68,13 @@ impl fmt::Display for RunId {
 /// A worker's part in one run. A worker that forgets a run and joins it again does so under a new id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct WorkerId(pub(crate) u64);
+
+impl WorkerId {
+    /// The half that is the same in all of a worker's runs.
+    pub(crate) fn name(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
 
 /// A job: its graph, numbered within the round, and its place in that graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

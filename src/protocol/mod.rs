@@ -3,6 +3,7 @@
 mod files;
 mod ids;
 mod packet;
+mod patch;
 mod record;
 pub(crate) mod subject;
 mod work;
@@ -12,12 +13,14 @@ use serde::{Serialize, de::DeserializeOwned};
 pub(crate) use files::{FilePath, Writes};
 pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, TraceParent, WorkId, WorkerId};
 pub use ids::{InvalidRunId, RunId};
+pub use packet::Presence;
 pub(crate) use packet::{
     Brief, FromWorker, Heartbeat, JobOrder, Mail, Order, Outcome, Packet, Prior, Pulse, Recall, Recalled, Request,
     Response, ToWorker,
 };
+pub(crate) use patch::Patch;
 pub use record::Reason;
-pub(crate) use record::{Charter, Ending, Origin, Record, Remark, Reservation};
+pub(crate) use record::{Charter, Ending, Origin, Record, Remark, Reservation, Shift};
 pub use work::{Asking, Decision};
 pub(crate) use work::{Call, Graph, JobResult, JobSpec, Proposal, Report, StepKey, StepValue, TurnResult};
 

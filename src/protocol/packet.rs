@@ -24,6 +24,9 @@ pub(crate) enum Packet {
     Pulse(Pulse),
     /// Asks every coordinator for a pulse now.
     RollCall,
+    /// Asks every worker for its `Presence`.
+    Census,
+    Presence(Box<Presence>),
     /// Asks a run's coordinator to stop.
     Cancel,
     Say(Remark),
@@ -51,6 +54,26 @@ impl Packet {
     pub(crate) fn order(&mut self) -> Option<&mut Order> {
         if let Self::ToWorker { body: ToWorker::Order(order), .. } = self { Some(order) } else { None }
     }
+}
+
+/// What a worker says of itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Presence {
+    /// As a [`Stint`](crate::Stint) gives it. It lasts as long as the worker's process.
+    pub name: u32,
+    /// The name of its host or pod.
+    pub host: String,
+    /// The names and profiles that it serves. Empty for all.
+    pub roles: Vec<Name>,
+    /// Those that it leaves to others.
+    pub except: Vec<Name>,
+    /// Its turns and jobs, running or waiting for a slot.
+    pub busy: u32,
+    /// How many it runs at once.
+    pub slots: u32,
+    /// Whether it is shutting down.
+    pub is_leaving: bool,
 }
 
 /// A message on its way to the roles that observe it.

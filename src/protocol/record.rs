@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Call, Decision, Digest, Graph, JobId, JobResult, Millis, Proposal, RunId, StepKey, StepValue, Ticket, TurnResult,
-    WorkId, Writes,
+    Call, Decision, Digest, Graph, JobId, JobResult, Millis, Patch, Proposal, RunId, StepKey, StepValue, Ticket,
+    TurnResult, WorkId, Writes,
 };
 use crate::{
     budget::{Bill, Charge, Limits},
@@ -113,7 +113,16 @@ pub(crate) struct Reservation {
     pub(crate) call: Option<Call>,
     pub(crate) charge: Charge,
     pub(crate) at: Millis,
+    pub(crate) action: Name,
+    /// Whether it may not simply be taken again.
+    pub(crate) once: bool,
+    /// A change to the role's last prompt in this epoch.
+    pub(crate) prompt: Option<Patch>,
 }
+
+/// The name of the worker that did a turn or job, when it was ordered to, and how long that took.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shift(pub(crate) u32, pub(crate) Millis, pub(crate) Millis);
 
 /// Where a step stood in the run that it is inherited from. The order puts equal requests together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -148,6 +157,7 @@ pub(crate) enum Record {
         bill: Bill,
         charge: Charge,
         value: Option<StepValue>,
+        at: Millis,
     },
     /// The project that the run is to change.
     Imported(Writes),
@@ -190,10 +200,13 @@ pub(crate) enum Record {
     JobDone {
         job: JobId,
         result: JobResult,
+        shift: Shift,
     },
     TurnDone {
         role: Name,
         result: Arc<TurnResult>,
+        /// A turn that a fork keeps has none.
+        shift: Option<Shift>,
     },
     /// The steps that led to a failure are dropped, so that the next attempt asks afresh.
     Forgot {

@@ -10,6 +10,8 @@ use crate::{
 
 /// Every run's pulses.
 pub(crate) const PULSES: &str = "callboard.pulse.*";
+pub(crate) const CENSUS: &str = "callboard.census";
+pub(crate) const PRESENCE: &str = "callboard.presence";
 pub(crate) const ROLL_CALL: &str = "callboard.roll-call";
 
 /// A subject must fit a server's control line of 4 KiB, so a longer name is cut and ends in its hash.

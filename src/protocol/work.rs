@@ -84,6 +84,9 @@ pub(crate) struct Report {
 pub(crate) struct Call {
     pub(crate) model: ModelName,
     pub(crate) bound: Bound,
+    /// What the model is shown, for people to read later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

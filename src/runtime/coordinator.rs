@@ -258,7 +258,12 @@ fn input_of(packet: Packet) -> Option<Input> {
         Packet::Say(remark) => Some(Input::Say(remark)),
         Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
         Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
-        Packet::Mail(_) | Packet::Notice(_) | Packet::Tokens(_) | Packet::ToWorker { .. } => None,
+        Packet::Census
+        | Packet::Presence(_)
+        | Packet::Mail(_)
+        | Packet::Notice(_)
+        | Packet::Tokens(_)
+        | Packet::ToWorker { .. } => None,
     }
 }
 

@@ -6,6 +6,7 @@ mod clock;
 mod coordinator;
 mod error;
 mod host;
+mod inspection;
 mod launch;
 mod list;
 mod manage;
@@ -28,6 +29,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use error::Error;
 pub use host::Host;
+pub use inspection::Inspection;
 pub use launch::Options;
 pub use list::Status;
 pub use replay::Replay;

@@ -55,7 +55,8 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn join(run: RunId, post: Arc<Post>, worker: Addr<WorkerActor>) -> Addr<Self> {
-        let (id, subjects) = (WorkerId(ulid::Ulid::new().random() as u64), Subjects::of(run));
+        let (id, subjects) =
+            (WorkerId(u64::from(post.name) << 32 | u64::from(ulid::Ulid::new().random() as u32)), Subjects::of(run));
         Self::create(|context| {
             let session = context.address();
             let deliver = move |packet| {

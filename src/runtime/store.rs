@@ -10,7 +10,7 @@ use std::{
 use super::{Error, site::Site};
 use crate::{
     coordinator::State,
-    journal::{FileJournal, Journal, JournalError, frame},
+    journal::{FileJournal, Journal, JournalError, Tail, frame},
     protocol::{Record, RunId},
     workspace,
 };
@@ -107,6 +107,14 @@ impl Site {
             Some(remote) => remote.streams.read(found.run).await?.bytes,
             None => FileJournal::read(&found.private())?,
         })
+    }
+
+    /// The same, and what gives the rest.
+    pub(super) async fn tail(&self, found: &Found) -> Result<(Vec<u8>, Tail), JournalError> {
+        match self.remote() {
+            Some(remote) => Tail::of_stream(&remote.streams, found.run).await,
+            None => Tail::of_file(found.private()),
+        }
     }
 
     pub(super) async fn state(&self, found: &Found) -> Result<State, Error> {

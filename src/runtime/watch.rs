@@ -61,10 +61,7 @@ impl Runtime {
                 }
             };
             let live = site.bus().subscribe(Subjects::of(found.run).live("*"), Box::new(deliver));
-            let (bytes, tail) = match site.remote() {
-                Some(remote) => Tail::of_stream(&remote.streams, found.run).await?,
-                None => Tail::of_file(found.private())?,
-            };
+            let (bytes, tail) = site.tail(&found).await?;
             actix::spawn(async move {
                 tokio::select! {
                     told = tell(bytes, tail, after, &sender, live) => if let Err(error) = told {
@@ -130,17 +127,14 @@ impl Reader {
 /// `state` has the record in it.
 fn events_of(record: &Record, state: &State) -> Vec<Event> {
     match record {
-        Record::Started { .. } => state.history().cloned().map(Event::Message).collect(),
-        Record::TurnDone { result, .. } => result.published().iter().cloned().map(Event::Message).collect(),
         Record::Settled { bill, .. } if bill.usage() != Default::default() => vec![Event::Spent(state.ledger.total)],
         Record::Asked { work, .. } => {
             state.questions().filter(|asked| asked.id.work == *work).map(Event::Question).collect()
         }
         Record::Decided { work, key, .. } => vec![Event::Decided(QuestionId { work: *work, key: *key })],
-        Record::RoundClosed { .. } => state.landed().cloned().map(Event::Message).collect(),
         Record::Resumed { .. } => vec![Event::Resumed],
         // A handover between servers is no end.
         Record::Ended { .. } if !state.awaits_a_server() => vec![Event::Stopped(Box::new(state.summary()))],
-        _ => Vec::new(),
+        _ => state.published_by(record).into_iter().map(Event::Message).collect(),
     }
 }

@@ -1,6 +1,11 @@
 //! A worker: it listens for runs, and keeps a session for each.
 
-use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler};
 use tokio::sync::watch;
@@ -15,11 +20,14 @@ use crate::{
     bus::{Bus, Subscription},
     memory::Memories,
     message::Name,
-    protocol::{Packet, Pulse, RunId, subject},
+    protocol::{Packet, Presence, Pulse, RunId, subject},
 };
+
+const CENSUS_PATIENCE: Duration = Duration::from_millis(300);
 
 /// What all of a worker's sessions share.
 pub(super) struct Post {
+    pub(super) name: u32,
     pub(super) bus: Arc<dyn Bus>,
     pub(super) toolkit: Arc<Toolkit>,
     pub(super) capacity: Arc<Capacity>,
@@ -35,13 +43,14 @@ pub(super) struct WorkerActor {
     sessions: HashMap<RunId, Addr<Session>>,
     /// False once it is leaving.
     joining: bool,
-    _pulses: Subscription,
+    _subscriptions: [Subscription; 2],
     idle: watch::Sender<bool>,
 }
 
 pub(super) enum ToWorkerActor {
     Pulse(Pulse),
     Closed(RunId),
+    Census,
     /// Passed on to every session. The sender is told whenever there are none.
     Leave(fn() -> ToSession, watch::Sender<bool>),
 }
@@ -54,14 +63,16 @@ impl WorkerActor {
     pub(super) fn start_on(site: &Site, bus: Arc<dyn Bus>, roles: Vec<Name>, except: Vec<Name>) -> Addr<Self> {
         Self::create(|context| {
             let actor = context.address();
-            let deliver = move |packet| {
-                if let Packet::Pulse(pulse) = packet {
-                    actor.do_send(ToWorkerActor::Pulse(pulse));
-                }
+            let deliver = move |packet| match packet {
+                Packet::Pulse(pulse) => actor.do_send(ToWorkerActor::Pulse(pulse)),
+                Packet::Census => actor.do_send(ToWorkerActor::Census),
+                _ => {}
             };
-            let pulses = bus.subscribe(subject::PULSES.into(), Box::new(deliver));
+            let subscriptions = [subject::CENSUS, subject::PULSES]
+                .map(|subject| bus.subscribe(subject.into(), Box::new(deliver.clone())));
             bus.publish(subject::ROLL_CALL, Packet::RollCall);
             let post = Arc::new(Post {
+                name: ulid::Ulid::new().random() as u32,
                 bus,
                 toolkit: site.host.toolkit.clone(),
                 capacity: site.capacity.clone(),
@@ -69,7 +80,13 @@ impl WorkerActor {
                 roles,
                 except,
             });
-            Self { post, sessions: HashMap::new(), joining: true, _pulses: pulses, idle: watch::Sender::new(true) }
+            Self {
+                post,
+                sessions: HashMap::new(),
+                joining: true,
+                _subscriptions: subscriptions,
+                idle: watch::Sender::new(true),
+            }
         })
     }
 }
@@ -90,6 +107,19 @@ impl Handler<ToWorkerActor> for WorkerActor {
                         .or_insert_with(|| Session::join(pulse.run, self.post.clone(), context.address()));
                 }
                 self.sessions.get(&pulse.run).inspect(|session| session.do_send(ToSession::Pulse(pulse)));
+            }
+            ToWorkerActor::Census => {
+                let Post { name, bus, capacity, roles, except, .. } = &*self.post;
+                let presence = Presence {
+                    name: *name,
+                    host: gethostname::gethostname().to_string_lossy().into(),
+                    roles: roles.clone(),
+                    except: except.clone(),
+                    busy: capacity.busy(),
+                    slots: capacity.size,
+                    is_leaving: !self.joining,
+                };
+                bus.publish(subject::PRESENCE, Packet::Presence(presence.into()));
             }
             ToWorkerActor::Closed(run) => drop(self.sessions.remove(&run)),
             ToWorkerActor::Leave(how, idle) => {
@@ -115,6 +145,28 @@ impl fmt::Debug for Worker {
 }
 
 impl Runtime {
+    /// The workers that answer within 300 ms, by host. An embedded runtime is its own only one.
+    ///
+    /// # Errors
+    /// When the runtime's thread has died.
+    pub async fn workers(&self) -> Result<Vec<Presence>, Error> {
+        self.on_thread(async |site| {
+            let (bus, (sender, answers)) = (site.bus(), std::sync::mpsc::channel());
+            let deliver = move |packet| {
+                if let Packet::Presence(presence) = packet {
+                    drop(sender.send(*presence));
+                }
+            };
+            let _listening = bus.subscribe(subject::PRESENCE.into(), Box::new(deliver));
+            bus.publish(subject::CENSUS, Packet::Census);
+            tokio::time::sleep(CENSUS_PATIENCE).await;
+            let by_host: BTreeMap<_, _> =
+                answers.try_iter().map(|worker| ((worker.host.clone(), worker.name), worker)).collect();
+            Ok(by_host.into_values().collect())
+        })
+        .await
+    }
+
     /// Starts a worker for the roles with these names or profiles, or for all if there are none. It takes only those
     /// whose models its host can call and whose code its host has.
     ///

@@ -11,6 +11,8 @@ mod platform;
 mod supervise;
 mod toolchain;
 
+pub(crate) use supervise::end_group;
+
 use std::{
     collections::BTreeMap,
     fs::{self, File},

@@ -36,7 +36,7 @@ pub(super) fn run(mut command: Command, program: &str, timeout: Duration) -> io:
     };
     let (stdout, stderr) = (Capture::start(child.stdout.take()), Capture::start(child.stderr.take()));
     let watched = watch(&mut child, timeout);
-    end_group(&child);
+    end_group(child.id());
     let (status, (timed_out, excess)) = (child.wait()?, watched?);
     Ok(CommandOutput {
         exit_code: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
@@ -73,9 +73,9 @@ fn watch(child: &mut Child, timeout: Duration) -> io::Result<(bool, Option<Strin
 }
 
 #[expect(unsafe_code, reason = "the standard library signals one process, and not a group")]
-fn end_group(child: &Child) {
-    // SAFETY: it takes no pointer. The group's id is the child's, and is not reused while the group has members.
-    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+pub(crate) fn end_group(leader: u32) {
+    // SAFETY: it takes no pointer. The group's id is its leader's, and is not reused while the group has members.
+    unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
 }
 
 #[derive(Default)]

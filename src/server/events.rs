@@ -35,7 +35,7 @@ pub(super) async fn follow(
 ) -> Result<impl IntoResponse, Problem> {
     let last = headers.get("last-event-id").map(|id| id.to_str().ok().and_then(|id| id.trim().parse().ok()));
     let after = last.unwrap_or(Some(since.after)).ok_or_else(|| Problem::bad("Last-Event-ID is not an event's id"))?;
-    let events = futures::stream::unfold(keeper.runtime.watch(run.into(), after).await?, async |mut watch| {
+    let events = futures::stream::unfold(keeper.runtime.watch(keeper.find(run), after).await?, async |mut watch| {
         next(&mut watch).await.map(|event| (Ok::<_, Infallible>(event), watch))
     });
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))

@@ -13,7 +13,7 @@ pub(super) async fn one(
     State(keeper): State<Keeper>,
     Path((run, path)): Path<(RunId, String)>,
 ) -> Result<impl IntoResponse, Problem> {
-    let content = keeper.runtime.files(run.into()).await?.remove(&path);
+    let content = keeper.runtime.files(keeper.find(run)).await?.remove(&path);
     let content = content.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the run has no such file"))?;
     Ok(([(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")], content))
 }
@@ -22,7 +22,7 @@ pub(super) async fn archive(
     State(keeper): State<Keeper>,
     Path(run): Path<RunId>,
 ) -> Result<impl IntoResponse, Problem> {
-    let files = keeper.runtime.files(run.into()).await?;
+    let files = keeper.runtime.files(keeper.find(run)).await?;
     let pack = || {
         let mut archive = tar::Builder::new(Vec::new());
         for (path, content) in &files {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::http::StatusCode;
-use callboard::{Error, Event, Interrupter, JournalError, ModelName, Reason, Run, RunId, Runtime, Status};
+use callboard::{Error, Event, Interrupter, JournalError, ModelName, Reason, Run, RunId, RunRef, Runtime, Status};
 use tokio::sync::watch;
 
 use super::Problem;
@@ -30,13 +30,24 @@ pub(crate) struct Keeper {
     /// For a run that names none.
     pub(super) model: Option<ModelName>,
     hosted: Arc<watch::Sender<Hosted>>,
+    /// The run that `view` was given, whose folder may have been moved or copied here.
+    viewed: Option<(RunId, RunRef)>,
 }
 
 impl Keeper {
     pub(crate) fn start(runtime: Runtime, model: Option<ModelName>) -> Self {
-        let keeper = Self { runtime, model, hosted: Arc::default() };
+        let keeper = Self { runtime, model, hosted: Arc::default(), viewed: None };
         tokio::spawn(keeper.clone().adopt_orphans());
         keeper
+    }
+
+    /// One that takes up no run unasked.
+    pub(crate) fn viewing(runtime: Runtime, model: Option<ModelName>, viewed: (RunId, RunRef)) -> Self {
+        Self { runtime, model, hosted: Arc::default(), viewed: Some(viewed) }
+    }
+
+    pub(super) fn find(&self, run: RunId) -> RunRef {
+        self.viewed.clone().filter(|(viewed, _)| *viewed == run).map_or(run.into(), |(_, found)| found)
     }
 
     /// Hosts the run that `starting` gives, also if the client that asked for it has gone by then.

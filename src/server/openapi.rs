@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Problem,
-    runs::{Answer, Limits, NewRun, Remark, Runs},
+    runs::{Answer, Fork, Limits, NewRun, Remark, Runs},
     subscriptions::{Fired, NewSubscription, Subscription, SubscriptionList},
 };
 use crate::json::Line;
@@ -20,7 +20,11 @@ pub(super) fn document() -> Value {
         responses.subschema_for::<Line<'_>>(),
         responses.subschema_for::<Problem>(),
     ));
-    drop((requests.subschema_for::<Remark>(), requests.subschema_for::<NewSubscription>()));
+    drop((
+        requests.subschema_for::<Remark>(),
+        requests.subschema_for::<Fork>(),
+        requests.subschema_for::<NewSubscription>(),
+    ));
     drop((
         responses.subschema_for::<SubscriptionList>(),
         responses.subschema_for::<Subscription>(),

@@ -77,6 +77,15 @@ pub(super) struct Remark {
     to: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fork {
+    /// The first round to take again.
+    round: std::num::NonZeroU32,
+    /// The default is the old run's.
+    budget_usd: Option<f64>,
+}
+
 /// Totals for the whole run. Those that are left out stay as they were.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -134,8 +143,25 @@ pub(super) async fn start(State(keeper): State<Keeper>, Body(new): Body<NewRun>)
         (Err(Error::Team(problems)), Some(file)) => Err(file.locate(problems).into()),
         (started, _) => started,
     });
-    let run = run.await?;
-    let status = keeper.runtime.status(run.into()).await?;
+    created(&keeper, run.await?).await
+}
+
+pub(super) async fn fork(
+    State(keeper): State<Keeper>,
+    Path(run): Path<RunId>,
+    Body(fork): Body<Fork>,
+) -> Result<Response, Problem> {
+    let options = Limits { budget_usd: fork.budget_usd, rounds: None, unpriced_tokens: None }.options()?;
+    let source = keeper.find(run);
+    created(
+        &keeper,
+        keeper.host(async move |runtime| runtime.fork(source, fork.round.get(), None, options).await).await?,
+    )
+    .await
+}
+
+async fn created(keeper: &Keeper, run: RunId) -> Result<Response, Problem> {
+    let status = keeper.runtime.status(keeper.find(run)).await?;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/runs/{run}"))], shown(&status)).into_response())
 }
 
@@ -145,7 +171,7 @@ pub(super) async fn list(State(keeper): State<Keeper>, Query(page): Query<Page>)
 }
 
 pub(super) async fn status(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<Response, Problem> {
-    Ok(shown(&keeper.runtime.status(run.into()).await?))
+    Ok(shown(&keeper.runtime.status(keeper.find(run)).await?))
 }
 
 pub(super) async fn answer(
@@ -153,7 +179,7 @@ pub(super) async fn answer(
     Path((run, id)): Path<(RunId, String)>,
     Body(answer): Body<Answer>,
 ) -> Result<Response, Problem> {
-    let questions = keeper.runtime.status(run.into()).await?.summary.questions;
+    let questions = keeper.runtime.status(keeper.find(run)).await?.summary.questions;
     let question = questions.iter().find(|question| question.id.to_string() == id);
     let question = question.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "the run has no such open question"))?;
     let decision = match answer {
@@ -162,11 +188,11 @@ pub(super) async fn answer(
         Answer::Edit { text } => Decision::Edit(text),
         Answer::Reject { text } => Decision::Reject(text),
     };
-    Ok(shown(&keeper.runtime.decide(run.into(), question.id, decision).await?))
+    Ok(shown(&keeper.runtime.decide(keeper.find(run), question.id, decision).await?))
 }
 
 pub(super) async fn cancel(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<Response, Problem> {
-    Ok(shown(&keeper.runtime.cancel(run.into()).await?))
+    Ok(shown(&keeper.runtime.cancel(keeper.find(run)).await?))
 }
 
 pub(super) async fn resume(
@@ -175,10 +201,11 @@ pub(super) async fn resume(
     Body(limits): Body<Limits>,
 ) -> Result<Response, Problem> {
     let options = limits.options()?;
-    if keeper.runtime.status(run.into()).await?.live {
+    if keeper.runtime.status(keeper.find(run)).await?.live {
         return Err(Error::Journal(callboard::JournalError::Busy).into());
     }
-    keeper.host(async move |runtime| runtime.resume(run.into(), options).await).await?;
+    let found = keeper.find(run);
+    keeper.host(async move |runtime| runtime.resume(found, options).await).await?;
     status(State(keeper), Path(run)).await
 }
 
@@ -187,7 +214,7 @@ pub(super) async fn say(
     Path(run): Path<RunId>,
     Body(remark): Body<Remark>,
 ) -> Result<Response, Problem> {
-    let said = keeper.runtime.say(run.into(), &remark.text, remark.to.as_deref()).await?;
+    let said = keeper.runtime.say(keeper.find(run), &remark.text, remark.to.as_deref()).await?;
     if said.live {
         return Ok(shown(&said));
     }
@@ -195,6 +222,6 @@ pub(super) async fn say(
 }
 
 pub(super) async fn remove(State(keeper): State<Keeper>, Path(run): Path<RunId>) -> Result<StatusCode, Problem> {
-    keeper.runtime.remove(run.into()).await?;
+    keeper.runtime.remove(keeper.find(run)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

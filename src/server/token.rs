@@ -26,6 +26,10 @@ impl Token {
         Ok(Self(token.into()))
     }
 
+    pub(crate) fn fresh() -> std::io::Result<Self> {
+        secret().map(|secret| Self(secret.into()))
+    }
+
     /// The token in `file`, which is generated if there is none. Only its owner can read it.
     pub(crate) fn kept_in(file: &Path) -> Result<Self, Error> {
         let keep = || {

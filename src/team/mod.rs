@@ -2,6 +2,7 @@
 
 mod action;
 mod check;
+mod diagram;
 mod doubts;
 mod memory;
 mod model_name;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use action::Action;
 pub(crate) use check::Known;
+pub use diagram::{Diagram, Link, Reception};
 pub use memory::Memory;
 pub use model_name::{InvalidModelName, ModelName};
 pub use problem::did_you_mean;

@@ -20,13 +20,27 @@ use crate::{
     http,
     message::{MAX_TEXT, Name, excerpt},
     model::ToolSpec,
+    sandbox::end_group,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
 /// All that a server's program inherits. No key is among them.
 const INHERITED: [&str; 6] = ["HOME", "LANG", "LOGNAME", "PATH", "TMPDIR", "USER"];
 
-type Session = Arc<RunningService<RoleClient, ()>>;
+type Session = Arc<Started>;
+
+struct Started {
+    service: RunningService<RoleClient, ()>,
+    /// Its program's process group.
+    group: Option<u32>,
+}
+
+/// A program that hangs does not notice that its input is closed.
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.group.filter(|_| !self.service.is_transport_closed()).inspect(|group| end_group(*group));
+    }
+}
 
 struct Connection {
     name: Name,
@@ -43,7 +57,8 @@ impl McpConfig {
             let connection =
                 Arc::new(Connection { name, server, session: Default::default(), last_words: Arc::default() });
             let session = connection.session().await?;
-            let listed = tokio::time::timeout(START_PATIENCE, session.list_all_tools()).await.ok().and_then(Result::ok);
+            let listed =
+                tokio::time::timeout(START_PATIENCE, session.service.list_all_tools()).await.ok().and_then(Result::ok);
             let mut listed =
                 listed.ok_or_else(|| format!("the MCP server `{}` did not list its tools", connection.name))?;
             listed.sort_by(|a, b| a.name.cmp(&b.name));
@@ -80,7 +95,7 @@ impl Connection {
 
     async fn session(&self) -> Result<Session, String> {
         let mut current = self.session.lock().await;
-        if let Some(session) = current.as_ref().filter(|session| !session.is_transport_closed()) {
+        if let Some(session) = current.as_ref().filter(|session| !session.service.is_transport_closed()) {
             return Ok(session.clone());
         }
         let started =
@@ -90,7 +105,7 @@ impl Connection {
         Ok(current.insert(Arc::new(session)).clone())
     }
 
-    async fn start(&self) -> Result<RunningService<RoleClient, ()>, String> {
+    async fn start(&self) -> Result<Started, String> {
         let Server { command, args, env, cwd, url, headers, .. } = &self.server;
         let Some(program) = command else {
             let header = |(name, value): (&String, &String)| {
@@ -105,7 +120,9 @@ impl Connection {
             let config = StreamableHttpClientTransportConfig::with_uri(url.clone().unwrap_or_default());
             // The library's error would repeat the URL, which may hold a key.
             let session = ().serve(StreamableHttpClientTransport::with_client(client, config)).await;
-            return session.map_err(|_| "nothing at its URL speaks streamable HTTP, or its headers are refused".into());
+            return session
+                .map(|service| Started { service, group: None })
+                .map_err(|_| "nothing at its URL speaks streamable HTTP, or its headers are refused".into());
         };
         let mut process = tokio::process::Command::new(program);
         let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
@@ -117,8 +134,9 @@ impl Connection {
         let spawned = TokioChildProcess::builder(process).stderr(Stdio::piped()).max_line_length(MAX_TEXT).spawn();
         let (transport, errors) = spawned.map_err(|error| format!("cannot run `{program}`: {error}"))?;
         let listening = tokio::spawn(keep_last_line(errors, self.last_words.clone()));
+        let group = transport.id();
         match ().serve(transport).await {
-            Ok(session) => Ok(session),
+            Ok(service) => Ok(Started { service, group }),
             Err(_) => {
                 let _ = tokio::time::timeout(Duration::from_secs(1), listening).await;
                 Err("it ended, or does not speak MCP".into())
@@ -131,7 +149,7 @@ impl Connection {
         let mut doubt = Doubt(Some((&self, &session)));
         let request =
             CallToolRequestParams::new(tool).with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        let result = match session.call_tool(request).await {
+        let result = match session.service.call_tool(request).await {
             Ok(result) => Ok(result),
             Err(ServiceError::McpError(error)) => Err(error.message.into_owned()),
             Err(_) => {

@@ -7,6 +7,7 @@ mod approval;
 mod cli;
 mod cluster;
 mod company;
+mod console;
 mod endpoint;
 mod examples;
 mod fork;

@@ -85,7 +85,7 @@ fn a_server_that_crashes_hangs_or_floods_costs_one_bounded_message_and_sees_no_k
         ("hang", json!({})),
         variable("OWN"),
     ];
-    let server = json!({"command": "mcp-python", "args": [MOODY], "env": {"OWN": "at ${CALLBOARD_HOME}"}});
+    let server = json!({"command": "test-python", "args": [MOODY], "env": {"OWN": "at ${CALLBOARD_HOME}"}});
     let desk = with_servers("tools: moody, timeout_s: 15", json!({ "moody": server }), tools);
     desk.expect(0, &format!("{RUN} {CONFIG}"));
     let results = desk.results("out");
@@ -101,13 +101,14 @@ fn a_call_that_a_crash_left_in_doubt_is_made_again_only_if_it_is_safe_or_a_perso
         (json!([]), "--accept", "xx", "released"),
         (json!(["hang"]), "", "xx", "released"),
     ] {
-        let server = json!({"command": "mcp-python", "args": [MOODY], "repeatable": repeatable});
+        let server = json!({"command": "test-python", "args": [MOODY], "repeatable": repeatable});
         let desk = with_servers("tools: hang", json!({ "moody": server }), vec![("hang", json!({}))]);
         let run = desk.start(&format!("{RUN} {CONFIG}"));
         until("the call", || desk.path("hung").exists());
         drop(run);
         desk.write("released", "");
         if !answer.is_empty() {
+            desk.expect(4, &format!("fork out --out forked {CONFIG}"));
             let question = desk.expect(4, &format!("resume out --json {CONFIG}")).event("question");
             assert!(question["content"].as_str().unwrap().contains("may have taken effect"));
             desk.expect(0, &format!("answer out {answer}"));
@@ -123,7 +124,7 @@ fn a_call_that_a_crash_left_in_doubt_is_made_again_only_if_it_is_safe_or_a_perso
 #[ignore = "needs the MCP servers"]
 fn a_server_is_reached_over_http() {
     let desk = with_servers("tools: moody", json!({}), vec![("variable", json!({"name": "OWN"}))]);
-    let server = desk.spawn(Command::new("mcp-python").args([MOODY, "0"]).env("OWN", "over HTTP"));
+    let server = desk.spawn(Command::new("test-python").args([MOODY, "0"]).env("OWN", "over HTTP"));
     let url = format!("{}/mcp", address(&server, "running on").split(' ').next().unwrap());
     desk.write("mcp.json", json!({"mcpServers": {"moody": {"url": url}}}).to_string());
     desk.expect(0, &format!("{RUN} {CONFIG}"));

@@ -1,5 +1,7 @@
 //! The company on a small model: one typed function, tested by examples. The replies are scripted.
 
+use std::process::Command;
+
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -46,6 +48,10 @@ fn a_wrong_example_is_blamed_and_drawn_again(
     assert!(end["report"].as_str().unwrap().starts_with("2 of 2 tests passed"), "{end}");
     let written = std::fs::read_to_string(desk.path("out").join(tests)).unwrap();
     assert!(written.contains(spelt), "{written}");
+    let start = end["report"].as_str().unwrap().rsplit(": ").next().unwrap().lines().next().unwrap();
+    let output =
+        Command::new("sh").args(["-c", &format!("{start} label 3 4")]).current_dir(desk.path("out")).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout).to_lowercase(), "true\n", "{end} {output:?}");
     let calls = desk.endpoint.calls();
     assert!(calls.last().unwrap().prompt.contains("it has 1 assertions where there were 2"));
     assert!(calls.iter().any(|call| call.role() == "Engineer" && call.prompt.contains("command-line arguments from")));
@@ -54,14 +60,14 @@ fn a_wrong_example_is_blamed_and_drawn_again(
 #[test]
 #[ignore = "needs python3"]
 fn in_python() {
-    let code = "def is_pair(items, label):\n    return len(items) == 2";
+    let code = "def is_pair(items, label):\n    return len(items) == 2\nif __name__ == '__main__':\n    broken()";
     a_wrong_example_is_blamed_and_drawn_again("Python", code, "test_main.py", r#"(is_pair([2], "a b"), False)"#);
 }
 
 #[test]
 #[ignore = "needs node"]
 fn in_javascript() {
-    let code = "exports.is_pair = (items) => items.length === 2;";
+    let code = "function is_pair(items) { return items.length === 2; }";
     a_wrong_example_is_blamed_and_drawn_again("JavaScript", code, "main.test.js", r#"(is_pair([2], "a b"), false)"#);
 }
 

@@ -114,3 +114,21 @@ fn two_servers_fire_a_schedule_and_a_subject_once_each_time() {
     }
     assert_eq!(told.iter().filter(|(_, is_ticket)| *is_ticket).count(), 1);
 }
+
+#[test]
+fn neither_a_callback_that_is_down_nor_an_empty_key_stops_a_firing() {
+    let desk = Desk::new("", |_, _| unreachable!());
+    let (receiver, api) = (Endpoint::start("127.0.0.1", |_, _| (500, String::new(), json!({}))), Api::start(&desk, ""));
+    let mut wish = wish(json!({"webhook": {}}), json!({"webhook": receiver.url}), 0.01);
+    wish["run"]["team_file"] = "roles: [{name: Free, actions: [{name: Say, reply: hello}]}]".into();
+    let created = api.post(201, "/v1/subscriptions", wish);
+    let [id, secret] = ["id", "secret"].map(|key| created[key].as_str().unwrap());
+    let runs = [(); 2].map(|()| {
+        until("its budget", || api.get(200, &format!("/v1/subscriptions/{id}"))["can_fire"] == true);
+        json(
+            202,
+            request(Method::POST, &format!("{}/hooks/{id}", api.url)).bearer_auth(secret).header("idempotency-key", ""),
+        )
+    });
+    assert_ne!(runs[0], runs[1]);
+}

@@ -27,6 +27,10 @@ fn the_file_tools_stay_among_the_files_of_the_run() {
         ("write_file", json!({"path": "a", "content": ""})),
         ("read_file", json!({"path": "../team.yaml"})),
         ("shell", json!({"command": "true"})),
+        ("list_files", json!({"folder": "../a"})),
+        ("write_file", json!({"path": "long", "content": "x".repeat(40_000) + "end"})),
+        ("read_file", json!({"path": "long"})),
+        ("read_file", json!({"path": "long", "skip": 32_668})),
     ];
     let desk = Desk::new(&agent("tools: files"), works_through(tools));
     desk.expect(0, RUN);
@@ -41,6 +45,10 @@ fn the_file_tools_stay_among_the_files_of_the_run() {
         "cannot both",
         "..",
         "no tool",
+        "..",
+        "written",
+        "with skip 32668",
+        "xend",
     ];
     hold(&desk.results("out"), &words);
     assert_eq!(fs::read_to_string(desk.path("out/a/b.txt")).unwrap(), "three\r\nfour\r\ntwo and a half\r\n");
@@ -104,4 +112,49 @@ async fn a_model_without_tools_of_its_own_calls_a_typed_function() {
     assert_eq!(summary.reason, Some(Reason::Idle), "{:?}", summary.detail);
     let uses: Vec<String> = bench.said("out").await[0].split("You used").skip(1).map(Into::into).collect();
     hold(&uses, &["not by zero", "crashed", "It gave:\n6"]);
+}
+
+#[test]
+fn the_shell_of_an_action_that_may_not_write_leaves_no_file() {
+    for (tools, is_kept) in [("shell", false), ("[shell, files]", true)] {
+        let desk = Desk::new(
+            &agent(&format!("tools: {tools}")),
+            works_through(vec![("shell", json!({"command": "echo a > log"}))]),
+        );
+        desk.expect(0, RUN);
+        assert_eq!(desk.path("out/log").exists(), is_kept);
+    }
+}
+
+#[test]
+fn a_rejected_action_asks_afresh() {
+    let desk =
+        Desk::new(&agent("tools: ask_user"), works_through(vec![("ask_user", json!({"text": "Which colour?"}))]));
+    desk.expect(4, &format!("{RUN} --approve Work"));
+    for (answer, status) in [("Blue", 4), ("--reject 'Ask me again'", 4), ("Green", 4), ("--accept", 0)] {
+        desk.expect(0, &format!("answer out {answer}"));
+        desk.expect(status, "resume out");
+    }
+    assert_eq!(desk.results("out"), ["Green"]);
+}
+
+#[tokio::test]
+async fn a_task_that_failed_after_changing_the_world_is_not_tried_again() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Payment {
+        cents: u32,
+    }
+    let pay = Tool::new("pay", "Pays.", async |Payment { cents }| Ok::<_, String>(cents));
+    let bench = Bench::new(Host::new().tool(pay), |request| {
+        let plan = |action| json!({"tasks": [{"id": action, "action": action, "instruction": "do it"}]});
+        Ok(match &request.prompt {
+            prompt if prompt.contains(r#"already called, and stands: pay {"cents":5}"#) => plan("Rest"),
+            prompt if prompt.contains("Your actions") => plan("Pay"),
+            _ => json!({"tool": "pay", "arguments": {"cents": 5}}),
+        }
+        .to_string())
+    });
+    let actions = "[{name: Pay, prompt: pay, tools: pay, max_steps: 1}, {name: Rest, reply: done}]";
+    bench.run(team(&format!("roles: [{{name: Payer, react: plan_and_act, actions: {actions}}}]"))).await;
+    assert_eq!((bench.said("out").await, bench.take_prompts().len()), (vec!["done".into()], 4));
 }

@@ -37,7 +37,7 @@ pub(super) fn specs() -> Vec<ToolSpec> {
     let others = [
         ToolSpec::of::<Shell>(
             "shell",
-            "Runs a POSIX shell command in a copy of the files, with no network. Text files that it writes are kept; deleting one has no effect.",
+            "Runs a POSIX shell command in a copy of the files, with no network. Text files that it writes are kept only if you have write_file too. Deleting one has no effect.",
         ),
         ToolSpec::of::<Send>(
             "send_message",
@@ -68,7 +68,8 @@ async fn shell(context: &Context, Shell { command }: Shell) -> Result<Outcome, A
     if command.contains('\0') || command.len() > 100_000 {
         return Ok(Err("The command is too long, or holds a null byte. Write it to a file, and run that.".into()));
     }
-    let mut output = context.run(Command { keeps_changes: true, ..Command::new(["sh", "-c", &command]) }).await?;
+    let keeps_changes = context.action().is_some_and(|action| super::names(&action.tools, "write_file"));
+    let mut output = context.run(Command { keeps_changes, ..Command::new(["sh", "-c", &command]) }).await?;
     let (mut changes, mut text) = (output.changes.take().unwrap_or_default(), output.in_words());
     for (path, content) in changes.written {
         if files::write(context, &path, content).await?.is_err() {

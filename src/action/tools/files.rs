@@ -24,6 +24,8 @@ struct Read {
     path: String,
     /// The first line to read, from 1.
     from_line: Option<u32>,
+    /// How many bytes of that line to pass over.
+    skip: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,10 +82,12 @@ pub(super) async fn call(context: &Context, name: &str, arguments: &Value) -> Re
     }
     match name {
         "read_file" => {
-            let Read { path, from_line } = given!(Read);
-            Ok(text_of(context, &path).await?.map(|text| page(&text, from_line.unwrap_or(1).max(1) as usize)))
+            let Read { path, from_line, skip } = given!(Read);
+            Ok(text_of(context, &path)
+                .await?
+                .map(|text| page(&text, from_line.unwrap_or(1).max(1) as usize, skip.unwrap_or(0))))
         }
-        "list_files" => Ok(Ok(paths_in(context, given!(List).folder).await?.join("\n"))),
+        "list_files" => Ok(paths_in(context, given!(List).folder).await?.map(|paths| paths.join("\n"))),
         "search_files" => search(context, given!(Search)).await,
         "write_file" => {
             let Put { path, content } = given!(Put);
@@ -104,10 +108,14 @@ async fn text_of(context: &Context, path: &str) -> Result<Outcome, ActionError> 
 }
 
 /// As many lines as a result holds, and where to go on.
-fn page(text: &str, first: usize) -> String {
-    let mut page = String::new();
+fn page(text: &str, first: usize, skip: usize) -> String {
+    let (mut page, room) = (String::new(), LONGEST_RESULT - 100);
     for (number, line) in (1..).zip(text.split_inclusive('\n')).skip(first - 1) {
-        if !page.is_empty() && page.len() + line.len() > LONGEST_RESULT - 100 {
+        let line = &line[if number == first { line.floor_char_boundary(skip) } else { 0 }..];
+        if number == first && line.len() > room {
+            let part = &line[..line.floor_char_boundary(room)];
+            return format!("{part}\n[There is more, from line {number} with skip {}.]", skip + part.len());
+        } else if page.len() + line.len() > room {
             return format!("{page}[There is more, from line {number}.]");
         }
         page += line;
@@ -115,26 +123,31 @@ fn page(text: &str, first: usize) -> String {
     page
 }
 
-async fn paths_in(context: &Context, folder: Option<String>) -> Result<Vec<String>, ActionError> {
-    let folder = folder.and_then(|folder| FilePath::new(folder.trim_matches('/')).ok());
+async fn paths_in(context: &Context, folder: Option<String>) -> Result<Result<Vec<String>, String>, ActionError> {
+    let folder = folder.as_deref().map(|folder| folder.trim_matches('/')).filter(|folder| !["", "."].contains(folder));
+    let folder = match folder.map(FilePath::new).transpose() {
+        Ok(folder) => folder,
+        Err(why) => return Ok(Err(why)),
+    };
     let is_inside = |path: &String| {
         folder.as_ref().is_none_or(|folder| {
             path.strip_prefix(&**folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         })
     };
-    Ok(context.files().await?.into_iter().filter(is_inside).collect())
+    Ok(Ok(context.files().await?.into_iter().filter(is_inside).collect()))
 }
 
 async fn search(context: &Context, Search { pattern, folder }: Search) -> Result<Outcome, ActionError> {
-    let pattern = match regex::Regex::new(&pattern) {
-        Ok(pattern) => pattern,
-        Err(error) => return Ok(Err(error.to_string())),
-    };
+    let (pattern, paths) =
+        match (regex::Regex::new(&pattern).map_err(|error| error.to_string()), paths_in(context, folder).await?) {
+            (Ok(pattern), Ok(paths)) => (pattern, paths),
+            (Err(why), _) | (_, Err(why)) => return Ok(Err(why)),
+        };
     let read = |path: String| {
         let context = context.clone();
         async move { text_of(&context, &path).await.map(|text| (path, text.unwrap_or_default())) }
     };
-    let mut files = futures::stream::iter(paths_in(context, folder).await?).map(read).buffered(READS_AT_ONCE);
+    let mut files = futures::stream::iter(paths).map(read).buffered(READS_AT_ONCE);
     let (mut found, mut count) = (String::new(), 0);
     while let Some((path, text)) = files.next().await.transpose()? {
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line)) {

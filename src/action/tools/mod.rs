@@ -58,9 +58,6 @@ impl<'a> Kit<'a> {
         action: &'a Action,
         request: &mut ModelRequest,
     ) -> Result<Self, ActionError> {
-        let names = |list: &[Name], tool: &str| {
-            list.iter().any(|name| *name == tool || (*name == FILES && FILE_TOOLS.contains(&tool)))
-        };
         let built_in = built_in::specs().into_iter().filter(|spec| names(&action.tools, &spec.name));
         let mut tools: Vec<Granted> = built_in
             .map(|spec| Granted { spec, server: None, is_built_in: true, is_repeatable: true, needs_approval: false })
@@ -164,4 +161,8 @@ impl<'a> Kit<'a> {
         }
         count > 0
     }
+}
+
+fn names(list: &[Name], tool: &str) -> bool {
+    list.iter().any(|name| *name == tool || (*name == FILES && FILE_TOOLS.contains(&tool)))
 }

@@ -49,14 +49,18 @@ pub(super) async fn call(
     let (work, arguments) = (&context.work, call.arguments.clone().unwrap_or_default());
     let stakes = if tool.is_repeatable { Stakes::None } else { Stakes::Once };
     for doubts in 0u32.. {
-        let key = work.lasting_key(&("tool", &tool.server, &call.name, &arguments, doubts));
+        let key = work.lasting_key(&("tool", &tool.server, &call.name, &arguments, &context.feedback, doubts));
         let attempt = attempt(
             context.clone(),
             tool.server.clone(),
             call.clone(),
             action.timeout_s.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64),
         );
-        match work.step(key, action.name.clone(), stakes.clone(), attempt).await?? {
+        let value = work.step(key, action.name.clone(), stakes.clone(), attempt).await??;
+        if let (StepValue::Data(outcome), Stakes::Once) = (&value, &stakes) {
+            work.scratch.lock().deeds.push(abridged(format!("{} {arguments}, which gave {outcome}", call.name), 1_000));
+        }
+        match value {
             StepValue::Data(outcome) => return Ok(serde_json::from_value(outcome)?),
             StepValue::InDoubt => {}
             _ => break,

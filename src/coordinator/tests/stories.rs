@@ -117,7 +117,7 @@ impl Story {
     fn begin(&mut self, worker: u64, role: &str, id: u64, tokens: u64) -> Option<&Response> {
         let (key, call) = (
             StepKey { request: Digest::of(&id), occurrence: 0 },
-            Call { model: model(), bound: Bound { input: tokens, output: 0 } },
+            Call { model: model(), bound: Bound { input: tokens, output: 0 }, prompt: None },
         );
         let request = Request::Begin {
             once: false,

@@ -61,6 +61,8 @@ pub(super) struct Firing {
     /// Before this second, its next step is some server's business, or must wait.
     pub(super) held_until: i64,
     pub(super) failed_callbacks: u32,
+    /// Whether its cost is in `spent`, so that only its callback is left.
+    pub(super) is_booked: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +114,9 @@ impl Ledger {
 
     /// A firing that is under way counts as its whole budget.
     pub(super) fn can_afford_another(&self) -> bool {
-        self.budgets().is_some_and(|(each, all)| self.open.iter().fold(self.spent + each, |sum, _| sum + each) <= all)
+        self.budgets().is_some_and(|(each, all)| {
+            self.open.iter().filter(|firing| !firing.is_booked).fold(self.spent + each, |sum, _| sum + each) <= all
+        })
     }
 
     /// Admits a firing as `run`, or gives the run of an earlier one with the same key.
@@ -129,7 +133,14 @@ impl Ledger {
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("{MOST_OPEN} firings are under way")));
         }
         let idea = format!("{}\n\n{payload}", self.wanted.run.idea).trim().into();
-        self.open.push(Firing { run, idea: Some(idea), error: None, held_until: 0, failed_callbacks: 0 });
+        self.open.push(Firing {
+            run,
+            idea: Some(idea),
+            error: None,
+            held_until: 0,
+            failed_callbacks: 0,
+            is_booked: false,
+        });
         self.recent.push_front((key, run));
         self.recent.truncate(REMEMBERED);
         self.fired += 1;

@@ -92,7 +92,7 @@ impl Subscriptions {
         }
         let (payload, run) =
             (str::from_utf8(payload).map_err(|_| Problem::bad("the payload is not UTF-8"))?, RunId::generate());
-        let key = key.unwrap_or_else(|| run.to_string());
+        let key = key.filter(|key| !key.trim().is_empty()).unwrap_or_else(|| run.to_string());
         self.update(id, |ledger| ledger.admit(&key, payload, run)).await.inspect(|_| self.bell.notify_one())
     }
 }

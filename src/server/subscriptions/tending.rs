@@ -110,7 +110,7 @@ impl Subscriptions {
 
     /// Takes a firing's next step. If this server dies first, or the write fails, the hold runs out and it is taken again.
     async fn advance(self, id: String, ledger: Ledger, mut firing: Firing, status: Option<Status>) {
-        let (run, mut cost) = (firing.run, None);
+        let (run, mut cost, mut is_over) = (firing.run, Usd::ZERO, false);
         firing.held_until = 0;
         match firing.idea.take() {
             Some(_) if status.is_some() => {}
@@ -133,16 +133,16 @@ impl Subscriptions {
                     .budget_usd
                     .filter(|_| firing.error.is_none())
                     .and_then(|each| Usd::try_from(each).ok());
-                let spent = status.and_then(|status| status.summary.spend.cost()).or(unknown).unwrap_or(Usd::ZERO);
-                cost = (delivered.is_ok() || firing.failed_callbacks >= CALLBACK_TRIES).then_some(spent);
+                cost = status.and_then(|status| status.summary.spend.cost()).or(unknown).unwrap_or(Usd::ZERO);
+                (firing.is_booked, is_over) = (true, delivered.is_ok() || firing.failed_callbacks >= CALLBACK_TRIES);
             }
         }
         let record = |ledger: &mut Ledger| {
-            match (ledger.open.iter().position(|open| open.run == run), cost) {
-                (Some(place), Some(cost)) => (_, ledger.spent) = (ledger.open.remove(place), ledger.spent + cost),
-                (Some(place), None) => ledger.open[place] = firing.clone(),
-                (None, _) => {}
+            let Some(place) = ledger.open.iter().position(|open| open.run == run) else { return Ok(()) };
+            if !std::mem::replace(&mut ledger.open[place], firing.clone()).is_booked {
+                ledger.spent = ledger.spent + cost;
             }
+            ledger.open.retain(|open| open.run != run || !is_over);
             Ok(())
         };
         drop(self.update(&id, record).await);

@@ -164,7 +164,7 @@ impl Worker {
         let (lease, work, state) = (task.order.lease, task.order.work, task.state);
         let (request, asker) = match task.moves.last() {
             Some(Move::Call) => {
-                let call = Some(Call { model: play.model.clone(), bound: BOUND });
+                let call = Some(Call { model: play.model.clone(), bound: BOUND, prompt: None });
                 let calling = Calling { task: id, begin: 0, lease, request: state };
                 (
                     Request::Begin { once: false, lease, key: key_of(state), action: "Act".into(), call },
