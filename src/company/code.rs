@@ -90,5 +90,6 @@ pub(super) fn with_line_ends_of(before: &str, code: String) -> String {
 /// Writes a file, and gives a line that says so.
 pub(super) fn save(context: &Context, path: &str, code: &str) -> Result<String, ActionError> {
     context.write(path, code)?;
-    Ok(format!("{path}: {} lines", code.lines().count()))
+    let lines = code.lines().count();
+    Ok(format!("{path}: {lines} line{}", if lines == 1 { "" } else { "s" }))
 }

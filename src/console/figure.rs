@@ -4,8 +4,8 @@ use callboard::{Diagram, Name};
 use serde_json::{Value, json};
 
 const WIDTH: f64 = 360.0;
-const ROW: f64 = 62.0;
-const NODE: (f64, f64) = (104.0, 30.0);
+const ROW: f64 = 48.0;
+const NODE: (f64, f64) = (112.0, 26.0);
 const ACROSS: usize = 3;
 
 /// Rows of nodes, each below the first that reaches it. What nothing is known to reach comes last.
@@ -24,7 +24,7 @@ pub(super) fn draw(diagram: &Diagram, live: Option<(u32, &[Name])>) -> Value {
     let (rows, mut centres) = (rows(diagram), vec![(0.0, 0.0); diagram.nodes.len()]);
     for (depth, row) in rows.iter().enumerate() {
         for (place, node) in row.iter().enumerate() {
-            let offset = (place as f64 - (row.len() - 1) as f64 / 2.0) * (NODE.0 + 12.0);
+            let offset = (place as f64 - (row.len() - 1) as f64 / 2.0) * (NODE.0 + 8.0);
             centres[*node] = (WIDTH / 2.0 + offset, 20.0 + depth as f64 * ROW);
         }
     }

@@ -102,7 +102,7 @@ pub(crate) fn list(list: List, id: RunId, run: &Inspection, places: Range<usize>
 fn timeline(Round { number, stints, .. }: &Round) -> serde_json::Value {
     let (hidden, began) = (stints.len().saturating_sub(MOST_STINTS), stints.iter().map(|stint| stint.began).min());
     let mut shown: Vec<_> = stints[hidden..].iter().collect();
-    shown.sort_by_key(|stint| (stint.worker, stint.began, stint.job.is_some()));
+    shown.sort_by_key(|stint| (stint.worker, &stint.role, stint.began, stint.job.is_some()));
     json!({ "number": number, "began": began, "last": stints.last(), "stints": shown, "hidden": hidden })
 }
 
