@@ -2,6 +2,7 @@
 
 mod cli;
 mod console;
+mod inert;
 mod json;
 mod server;
 

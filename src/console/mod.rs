@@ -31,6 +31,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     minijinja_contrib::add_to_environment(&mut templates);
     templates.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     templates.add_filter("markdown", |text: &str| Value::from_safe_string(markdown::to_html(text)));
+    templates.add_filter("inert", |text: &str| crate::inert::inert(text).into_owned());
     templates.add_filter("grouped", |number: u64| indicatif::HumanCount(number).to_string());
     templates.add_filter("hex", |number: u32| format!("{number:08x}"));
     templates.add_filter("hue", |name: &str| blake3::hash(name.as_bytes()).as_bytes()[0] % 8);

@@ -73,15 +73,17 @@ pub(crate) fn part(part: Part, run: &Inspection, status: &Status, jaeger: &str, 
                 let paths: Vec<_> = round.changes.iter().map(|change| &change.path).collect();
                 json!({ "number": round.number, "paths": paths, "diff": whole.then(|| diff(round)) })
             };
-            let writing = chronicle.rounds.iter().rev().filter(|round| !round.changes.is_empty());
-            values["rounds"] = writing.take(if whole { usize::MAX } else { MOST_CHANGES }).map(of_round).collect();
+            let mut writing = chronicle.rounds.iter().rev().filter(|round| !round.changes.is_empty());
+            values["rounds"] =
+                writing.by_ref().take(if whole { usize::MAX } else { MOST_CHANGES }).map(of_round).collect();
+            values["earlier"] = writing.count().into();
             "files.html"
         }
     });
     show(template, &values)
 }
 
-fn diff(round: &Round) -> String {
+fn diff(round: &Round) -> Vec<String> {
     round.changes.iter().map(callboard::Change::diff).collect()
 }
 

@@ -38,7 +38,11 @@ def whole_run(page):
     page.get_by_label("Comment").fill("Colder")
     press(page, "Reject")
     expect(page.locator(".question pre")).to_have_text("**Snow** falls")
-    press(page, "Approve")
+    assert page.evaluate("document.activeElement.closest('.head') !== null")
+    for _ in range(8):
+        if page.evaluate("document.activeElement.textContent") != "Approve":
+            page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     expect(page.locator(".message strong").first).to_have_text("Snow")
     expect(page.locator(".node.busy")).to_contain_text("Judge")
     page.get_by_label("Your answer").fill("Good")
@@ -48,7 +52,9 @@ def whole_run(page):
     page.get_by_text("Who observed this?").nth(1).click()
     reasons = ["Observed it", "Clerk", "Addressed, but not named and not watching Write", "Poet, Judge"]
     expect(page.locator("dl > *")).to_have_text(reasons)
+    page.get_by_label("Say something").fill("Half a thought")
     open_tab(page, "Timeline")
+    expect(page.get_by_label("Say something")).to_have_value("Half a thought")
     expect(page.locator(".pane")).to_contain_text("the barrier waited for Clerk")
     open_tab(page, "Calls")
     page.locator("summary").nth(1).click()
@@ -95,6 +101,7 @@ def hostile_text(page):
     start(page, poison, approve=sys.argv[3])
     page.get_by_text("Edit it yourself").click()
     expect(page.get_by_label("The edited answer")).to_have_value(poison)
+    expect(page.locator(".question pre")).to_contain_text(r"\u{202e}")
     assert_inert(page)
     press(page, "Use this")
     expect(page.locator("#detail")).to_contain_text("<script>")

@@ -58,8 +58,9 @@ fn the_same_over_nats() {
 #[test]
 #[ignore = "needs Chromium"]
 fn markup_stays_text_in_every_field_of_the_console_and_the_report() {
-    let poison =
-        format!("{TAG}</textarea></pre> [a](javascript:pwned=1) <javascript:pwned=1> ![b](http://elsewhere.invalid/b)");
+    let poison = format!(
+        "{TAG}\u{202e}</textarea></pre> [a](javascript:pwned=1) <javascript:pwned=1> ![b](http://elsewhere.invalid/b)"
+    );
     let (model, action) = ("openai/<script>", format!("A{TAG}"));
     let team = json!({"name": TAG, "model": model, "roles": [
         {"name": format!("1{TAG}"), "actions": [{"name": action, "prompt": poison}]},

@@ -33,7 +33,7 @@ export async function view(path, signal) {
 /** Says what is wrong, or with nothing that all is well again. @param {Error} [error] */
 export function complain(error) {
   if (error?.name === "AbortError") return;
-  const words = error instanceof Refusal ? error.message : "The server does not answer. Trying again…";
+  const words = error instanceof Refusal ? error.message : "The server does not answer.";
   document.getElementById("trouble").textContent = error ? words : "";
 }
 

@@ -35,6 +35,7 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("click", async ({ target: { dataset } }) => {
   if (!dataset?.download) return;
+  complain();
   const content = await request(dataset.download).then((response) => response.blob()).catch(complain);
   if (!content) return;
   const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: dataset.name });

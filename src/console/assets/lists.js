@@ -1,7 +1,7 @@
 // A list of any length. It is a column of pages, of which only those near the screen hold anything. Items are asked for by
 // their places, so after any break none is missing and none comes twice.
 
-import { complain, view } from "./api.js";
+import { view } from "./api.js";
 
 const PAGE = 50;
 const PAGE_HEIGHT = 4000;
@@ -66,7 +66,8 @@ export class List {
     const [from, to] = [start + page.childElementCount, Math.min(start + PAGE, this.#count)];
     if (from >= to || this.#loading.has(page)) return;
     this.#loading.add(page);
-    const items = await view(`${this.element.dataset.source}?from=${from}&to=${to}`, this.signal).catch(complain);
+    // The polls say when the server is away, and the next one that succeeds brings this round again.
+    const items = await view(`${this.element.dataset.source}?from=${from}&to=${to}`, this.signal).catch(() => null);
     this.#loading.delete(page);
     if (!items || !this.#near.has(page) || start + page.childElementCount !== from) return;
     this.keepingEnd(() => {

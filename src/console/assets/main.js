@@ -33,6 +33,8 @@ function enliven(signal) {
     const standing = document.getElementById("standing")?.dataset;
     document.title = `${main.querySelector("h1")?.textContent.slice(0, 60) ?? "Run"} · callboard`;
     if (!standing) return;
+    const [news, state] = [document.getElementById("news"), main.querySelector("#standing .badge").textContent];
+    if (news.textContent !== state) news.textContent = state;
     list?.grow(Number(standing[element.dataset.list]), standing.live === "1");
     drafts?.keepUp(Number(standing.round), standing.live === "1");
   };
@@ -42,6 +44,7 @@ function enliven(signal) {
 
 async function route() {
   leaving.abort();
+  complain();
   const { signal } = (leaving = new AbortController());
   const [path, search] = location.hash.slice(1).split("?");
   const query = new URLSearchParams(search);
@@ -51,14 +54,16 @@ async function route() {
     history.replaceState(null, "", `#${path}`);
   }
   if (!token.get()) return signIn("");
+  if (/[^!-~]/.test(token.get())) return signIn("A token has no spaces or curly quotes.");
   const [run, focused] = [path.match(/^\/runs\/(\w+)$/)?.[1], document.activeElement?.id];
   document.querySelectorAll(".top a").forEach((link, place) => (link.ariaCurrent = place === Number(path === "/workers") ? "page" : null));
   try {
     const page = path === "/workers" ? template("workers") : await view(`/views/${run ? `runs/${run}` : "home"}?${query}`, signal);
-    // From one tab to another the head and the graph stay, with whatever is typed there.
-    const shown = main.querySelector("[data-run]")?.dataset.run === run && main.querySelector(".work");
-    shown ? shown.replaceWith(page.querySelector(".work")) : main.replaceChildren(page);
-    if (focused) document.getElementById(focused)?.focus();
+    // From one tab to another the rest stays, with whatever is typed there.
+    if (run && main.querySelector("[data-run]")?.dataset.run === run) {
+      [".tabs", ".pane"].forEach((part) => main.querySelector(part).replaceWith(page.querySelector(part)));
+    } else main.replaceChildren(page);
+    if (document.activeElement === document.body) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
     enliven(signal);
   } catch (error) {
     if (error.status === 401) return signIn("That is not this server's token.");

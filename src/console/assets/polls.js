@@ -15,20 +15,26 @@ function patch(part, fresh) {
     sources.set(child, child.outerHTML);
     return old.get(child.outerHTML) ?? child;
   });
-  const [kept, focused] = [new Set(children), document.activeElement?.id];
+  const [kept, hadFocus] = [new Set(children), part.contains(document.activeElement)];
+  const focused = document.activeElement.id;
   old.forEach((child) => kept.has(child) || child.remove());
   children.forEach((child, place) => part.children[place] === child || part.insertBefore(child, part.children[place] ?? null));
-  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+  if (!hadFocus || part.contains(document.activeElement)) return;
+  // Never a button, so that a second Enter approves nothing unread.
+  (document.getElementById(focused) ?? part.querySelector(".question pre") ?? part.querySelector("h1"))?.focus();
 }
 
 /** @param {HTMLElement} part @param {AbortSignal} signal */
 export async function poll(part, signal) {
+  let wasDown = false;
   while (!signal.aborted) {
     try {
       patch(part, await view(part.dataset.poll, signal));
       part.dispatchEvent(new Event("polled", { bubbles: true }));
-      complain();
+      if (wasDown) complain();
+      wasDown = false;
     } catch (error) {
+      wasDown = true;
       complain(error);
     }
     const done = new AbortController();
