@@ -14,7 +14,18 @@ from typing import Any
 Row = dict[str, Any]
 
 TARGET = Path(__file__).parent.parent / "src/budget/prices.json"
-SAME_NAMES = ["openai", "anthropic", "gemini", "deepseek", "dashscope", "moonshot", "openrouter", "groq", "mistral", "xai"]
+SAME_NAMES = [
+    "openai",
+    "anthropic",
+    "gemini",
+    "deepseek",
+    "dashscope",
+    "moonshot",
+    "openrouter",
+    "groq",
+    "mistral",
+    "xai",
+]
 PROVIDERS = {name: name for name in SAME_NAMES} | {"zai": "zhipu"}
 RATES = {
     "input": "input_cost_per_token",
