@@ -40,7 +40,8 @@ fn show(template: &str, values: &serde_json::Value) -> Rendered {
 }
 
 pub(crate) fn runs(runs: &[(RunId, Result<Status, Error>)], has_more: bool) -> Rendered {
-    let row = |run: &(RunId, _)| json!({ "run": RunState::from(run), "age": run.0.began().elapsed().unwrap_or_default().as_secs() * 1_000 });
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+    let row = |run: &(RunId, _)| json!({ "run": RunState::from(run), "age": now.saturating_sub(run.0.began()) });
     show("runs.html", &json!({ "rows": runs.iter().rev().map(row).collect::<Vec<_>>(), "has_more": has_more }))
 }
 

@@ -71,7 +71,7 @@ impl State {
     /// The state after the journal's first record, or `None` if that is not a start.
     pub(crate) fn begin(first: &Record) -> Option<Self> {
         let Record::Started { charter, limits, served } = first else { return None };
-        let began = charter.run.0.timestamp_ms();
+        let began = charter.run.began();
         let mut state = Self {
             charter: charter.clone(),
             limits: *limits,

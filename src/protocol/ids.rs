@@ -24,10 +24,10 @@ impl RunId {
         Self(ulid::Ulid::new())
     }
 
-    /// When the run began.
+    /// When the run began, in milliseconds since 1970.
     #[must_use]
-    pub fn began(self) -> std::time::SystemTime {
-        self.0.datetime()
+    pub fn began(self) -> u64 {
+        self.0.timestamp_ms()
     }
 
     /// The id of the run's trace, which is the same 128 bits in hexadecimal.
