@@ -157,6 +157,8 @@ pub struct Summary {
     pub reused: u64,
     /// The roles that have news which they have not yet acted on.
     pub waiting: Vec<Name>,
+    /// Whether a person plays in its world against others, so that showing its messages would give the game away.
+    pub has_secrets: bool,
     /// The questions that are open.
     pub questions: Vec<Question>,
     /// For a run on an existing project, what it has changed, as a unified diff.

@@ -31,6 +31,7 @@ mod journal;
 mod memory;
 mod message;
 pub mod model;
+mod program;
 mod protocol;
 mod role;
 mod runtime;
@@ -42,6 +43,7 @@ pub mod teams;
 pub mod telemetry;
 mod tool;
 mod workspace;
+pub mod world;
 
 pub use action::{ActionError, Answer, Ask, Context, Job};
 pub use answer::schema_for;
@@ -51,8 +53,8 @@ pub use coordinator::{Change, Chronicle, Round, Step, Stint};
 pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary, Tokens};
 pub use http::client as http_client;
 pub use journal::JournalError;
-pub use memory::{Memories, Recollection};
-pub use message::{ALL, Message, NONE, Name, PLAN, SELF, USER, USER_REQUIREMENT};
+pub use memory::{Meaning, Memories, Recollection};
+pub use message::{ALL, Message, NARRATE, NONE, Name, OBSERVE, PLAN, SELF, USER, USER_REQUIREMENT};
 pub use protocol::{Asking, Decision, InvalidRunId, Presence, Reason, RunId};
 pub use runtime::{Error, Host, Inspection, Interrupter, Options, Replay, Run, RunRef, Runtime, Status, Watch, Worker};
 pub use sandbox::{Command, CommandOutput};
@@ -60,7 +62,7 @@ pub use settings::{Settings, SettingsError, Source, Variable};
 pub use shelf::{Document, Shelf, ShelfError};
 pub use team::{
     Action, Diagram, InvalidModelName, Link, Memory, ModelName, Problem, Problems, React, Reception, Role, Severity,
-    Team, TeamFile, did_you_mean,
+    Team, TeamFile, WorldRef, did_you_mean,
 };
 pub use tool::{McpConfig, Tool};
 pub use workspace::FolderError;

@@ -18,6 +18,13 @@ pub const USER_REQUIREMENT: &str = "UserRequirement";
 
 /// The name under which a `plan_and_act` role plans, and under which its plans are approved.
 pub const PLAN: &str = "Plan";
+/// The cause of what a world tells a player whose turn it is.
+pub const OBSERVE: &str = "Observe";
+/// The cause of a world's own record of each of its turns, which no player observes.
+pub const NARRATE: &str = "Narrate";
+
+/// The cause of a message that holds a call of a world's, to be made at the barrier.
+pub(crate) const WORLD_CALL: &str = "<call>";
 /// The cause of the message in a role's history that stands for its oldest part.
 pub(crate) const SUMMARY: &str = "<summary>";
 

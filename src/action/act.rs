@@ -2,14 +2,29 @@
 
 use std::sync::Arc;
 
-use super::{ActionError, Answer, Context, declared, gate, window::fitted};
+use serde_json::Value;
+
+use super::{ActionError, Answer, Context, declared, gate, window::fitted, work::Letter, world};
 use crate::{
-    message::{MAX_TEXT, Message},
+    message::{MAX_TEXT, Message, Name, WORLD_CALL},
     team::Action,
 };
 
+/// Whether the action's `when` holds and, for a move, whether it is the role's turn.
+pub(super) fn is_due(context: &Context, action: &Action) -> Result<bool, ActionError> {
+    if context.work.stage.charter.team.is_move(action) && context.open_observation().is_none() {
+        return Ok(false);
+    }
+    let Some(condition) = &action.when else { return Ok(true) };
+    let truth = format!("true if ({condition}) else false");
+    let value = context.work.stage.templates.expression(&truth).and_then(|test| test(context.variables(Value::Null)));
+    value.map(|value| value == true).map_err(|error| ActionError::blameless(format!("in `when`, {error}")))
+}
+
 pub(super) async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
-    if context.is_gated() {
+    if action.is_referee() {
+        Box::pin(world::take_turn(context)).await
+    } else if context.is_gated() {
         Box::pin(gate::approved(context, |context| async move { once(&context, action).await })).await
     } else {
         once(context, action).await
@@ -28,24 +43,21 @@ async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, A
         None => vec![fitted(context, || declared::act(context, action)).await?],
     };
     let (role, letters) = (context.role(), std::mem::take(&mut context.work.scratch.lock().outbox));
-    let message = |Answer { content, data, send_to }| {
+    let message = |(cause_by, Answer { content, data, send_to }): (Name, Answer)| {
         if content.len() > MAX_TEXT {
             return Err(ActionError::blameless(format!("its answer is larger than {} MiB", MAX_TEXT >> 20)));
         }
         let send_to = role.addressed(send_to.as_ref().unwrap_or(&action.send_to));
-        Ok(Arc::new(Message {
-            round: context.round(),
-            sent_from: role.name.clone(),
-            cause_by: action.name.clone(),
-            send_to,
-            content,
-            data,
-        }))
+        Ok(Arc::new(Message { round: context.round(), sent_from: role.name.clone(), cause_by, send_to, content, data }))
+    };
+    let letter = |Letter { to, text, call }| {
+        let cause = if call.is_some() { WORLD_CALL.into() } else { action.name.clone() };
+        (cause, Answer { data: call.unwrap_or_default(), ..Answer::text(text).send_to([&*to]) })
     };
     letters
         .into_iter()
-        .map(|letter| Answer::text(letter.text).send_to([&*letter.to]))
-        .chain(answers)
+        .map(letter)
+        .chain(answers.into_iter().map(|answer| (action.name.clone(), answer)))
         .map(message)
         .collect()
 }

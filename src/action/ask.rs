@@ -126,9 +126,10 @@ impl<'a> Ask<'a> {
         read: impl Fn(&Reply) -> Result<T, Unfit>,
     ) -> Result<T, ActionError> {
         let (work, mut request) = (&self.context.work, self.request(shape, instruction)?);
-        let granting = self.context.action().filter(|action| !self.is_aside && !action.tools.is_empty());
+        let calls = self.context.view_of_move().map(|told| told.calls).unwrap_or_default();
+        let granting = self.context.action().filter(|action| !self.is_aside && action.tools.len() + calls.len() > 0);
         let mut kit = match granting {
-            Some(action) => Some(Box::pin(Kit::grant(self.context, action, &mut request)).await?),
+            Some(action) => Some(Box::pin(Kit::grant(self.context, action, calls, &mut request)).await?),
             None => None,
         };
         let mut steps = Vec::new();

@@ -264,6 +264,9 @@ impl Context {
         if let Some(task) = self.task.as_ref().filter(|_| extra.is_null() || extra.is_object()) {
             extra["task"] = Value::clone(task);
         }
+        if let Some(told) = self.open_observation().filter(|_| extra.is_null() || extra.is_object()) {
+            extra["view"] = told.data.clone();
+        }
         let (charter, Observation { news, history, .. }) = (&self.work.stage.charter, self.observation.clone());
         Variables {
             team: charter.team.clone(),

@@ -11,6 +11,7 @@ use crate::{
     protocol::FilePath,
     sandbox::Command,
     team::Action,
+    world::referee,
 };
 
 /// One answer.
@@ -32,9 +33,19 @@ struct Done {
 pub(super) async fn act(context: &Context, action: &Action) -> Result<Answer, ActionError> {
     let Said { content, data } = match &action.for_each {
         Some(items) => Box::pin(for_each(context, action, items)).await?,
+        None if context.work.stage.charter.team.is_move(action) => Box::pin(make_move(context, action)).await?,
         None => say(context, action, Value::Null).await?,
     };
     Ok(Answer { data, ..Answer::text(content) })
+}
+
+/// A model that finds no move that is allowed passes, where the world lets it.
+async fn make_move(context: &Context, action: &Action) -> Result<Said, ActionError> {
+    let data = match say(context, action, Value::Null).await {
+        Err(error) if error.is_bad_answer() => context.view().and_then(|told| told.view.pass).ok_or(error)?,
+        said => said?.data,
+    };
+    Ok(Said { content: data.as_str().map_or_else(|| data.to_string(), Into::into), data })
 }
 
 /// Does one item of a `for_each`.
@@ -74,7 +85,13 @@ async fn answer(context: &Context, action: &Action, extra: Value) -> Result<Said
         .as_ref()
         .map(|file| FilePath::new(&context.render_key("`file`", file, extra.clone())?).map_err(ActionError::blameless));
     let path = path.transpose()?;
-    let schema = context.work.stage.schema(context.work.id.seat, context.action.unwrap_or_default())?;
+    let view = context.view_of_move().map(|told| told.view);
+    let schema = match &view {
+        Some(view) => {
+            Some(referee::space(&view.space).map_err(|error| ActionError::blameless(error.to_string()))?.of_moves())
+        }
+        None => context.work.stage.schema(context.work.id.seat, context.action.unwrap_or_default())?,
+    };
     let from_data =
         |data: Value| Said { content: if path.is_some() { format!("{data:#}\n") } else { data.to_string() }, data };
     let from_text = |content| Said { content, data: Value::Null };
@@ -107,6 +124,12 @@ async fn answer(context: &Context, action: &Action, extra: Value) -> Result<Said
         Box::pin(async {
             for path in &action.images {
                 ask = ask.image(image(context, &context.render_key("`images`", path, extra.clone())?).await?);
+            }
+            if let Some(base64) = view.and_then(|view| view.image) {
+                let image = data_encoding::BASE64.decode(base64.as_bytes()).ok().and_then(Image::new);
+                ask = ask.image(image.ok_or_else(|| {
+                    ActionError::blameless("the world's image is not a PNG, JPEG, GIF or WebP in Base64")
+                })?);
             }
             match (&schema, &path) {
                 (Some(schema), _) => {
@@ -176,7 +199,7 @@ fn plan(context: &Context, action: &Action, items: &str) -> Result<Vec<Job>, Str
             Some(Value::Array(ids)) => ids.iter().map(name).collect(),
             Some(one) => vec![name(&one)],
         };
-        Ok(Job { kind: None, id, input: to_json(&item).map_err(|error| error.to_string())?, after })
+        Ok(Job { kind: None, seat: None, id, input: to_json(&item).map_err(|error| error.to_string())?, after })
     };
     items.into_iter().enumerate().map(job).collect()
 }

@@ -9,13 +9,14 @@ use super::{ActionError, Context, answer::to_json, work::stale};
 use crate::{
     message::Name,
     protocol::{Graph, JobSpec, Request, Response, Writes},
-    team::did_you_mean,
+    team::{Seat, did_you_mean},
 };
 
 /// A part of an action's work, as data: which code does it, its input, and the jobs that it comes after.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub(super) kind: Option<Name>,
+    pub(super) seat: Option<Seat>,
     pub(super) id: Name,
     pub(super) input: Value,
     pub(super) after: Vec<Name>,
@@ -28,7 +29,7 @@ impl Job {
     /// # Errors
     /// When `input` cannot be written as JSON.
     pub fn new(kind: impl Into<Name>, id: impl Into<Name>, input: &impl Serialize) -> Result<Self, ActionError> {
-        Ok(Self { kind: Some(kind.into()), id: id.into(), input: to_json(input)?, after: Vec::new() })
+        Ok(Self { kind: Some(kind.into()), seat: None, id: id.into(), input: to_json(input)?, after: Vec::new() })
     }
 
     /// Has it wait for these jobs. It then sees their outputs and the files that they wrote.
@@ -51,7 +52,7 @@ fn resolve(jobs: Vec<Job>) -> Result<Vec<JobSpec>, String> {
     for (index, job) in (0..).zip(&jobs) {
         places.entry(job.id.clone()).and_modify(|place| *place = None).or_insert(Some(index));
     }
-    let specs = jobs.into_iter().map(|Job { kind, id, input, after }| {
+    let specs = jobs.into_iter().map(|Job { kind, seat, id, input, after }| {
         let place = |earlier: &Name| match places.get(earlier) {
             Some(Some(place)) => Ok(*place),
             Some(None) => Err(format!("`{id}` comes after `{earlier}`, and several jobs have that id")),
@@ -61,7 +62,7 @@ fn resolve(jobs: Vec<Job>) -> Result<Vec<JobSpec>, String> {
             )),
         };
         let after: indexmap::IndexSet<u32> = after.iter().map(place).collect::<Result<_, _>>()?;
-        Ok(JobSpec { kind, id, input, after: after.into_iter().collect() })
+        Ok(JobSpec { kind, seat, id, input, after: after.into_iter().collect() })
     });
     let specs: Vec<JobSpec> = specs.collect::<Result<_, String>>()?;
     Graph::sorted(&specs).map_err(|stuck| {

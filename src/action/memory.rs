@@ -2,7 +2,7 @@
 
 use super::{ActionError, Context, call::call};
 use crate::{
-    memory::numbers,
+    memory::{Meaning, numbers},
     model::{ModelRequest, Shape},
     team::Memory,
 };
@@ -60,6 +60,14 @@ impl Context {
             Ok(found.into_iter().map(|(memory, _)| memory.text.to_string()).collect())
         };
         self.step(&request, search).await
+    }
+
+    /// What `text` means to the model of the role's memory, for code that ranks its own history. Nothing is stored.
+    ///
+    /// # Errors
+    /// When the role has no `memory`, or the text cannot be embedded.
+    pub async fn meaning(&self, text: &str) -> Result<Meaning, ActionError> {
+        Ok(Meaning::of(&self.embed(&text[..text.floor_char_boundary(LONGEST)]).await?.1))
     }
 
     async fn embed(&self, text: &str) -> Result<(Memory, Vec<f32>), ActionError> {

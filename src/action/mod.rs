@@ -24,6 +24,7 @@ mod tools;
 mod turn;
 mod window;
 mod work;
+mod world;
 
 pub use answer::Answer;
 pub use ask::Ask;

@@ -6,7 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ActionError, Context, Job, act::act, answer::to_json, error::Trouble, gate, turn::outlook};
+use super::{
+    ActionError, Context, Job,
+    act::{act, is_due},
+    answer::to_json,
+    error::Trouble,
+    gate,
+    turn::outlook,
+};
 use crate::{
     answer::schema_for,
     message::{Message, NONE, PLAN, abridged},
@@ -150,6 +157,9 @@ pub(super) async fn do_task(mut context: Context, input: Value) -> Result<Value,
     let (index, action) = found.ok_or_else(|| ActionError::blameless("its role has no such action"))?;
     (context.action, context.task) =
         (Some(index), Some(Arc::new(json!({ "id": task.id, "instruction": task.instruction, "after": after }))));
+    if !is_due(&context, action)? {
+        return to_json(&Fate::Ok(Vec::new()));
+    }
     let mut failure = String::new();
     for _ in 0..TRIES_AT_A_TASK {
         context.feedback = Some(context.render(include_str!("task.jinja"), &json!({}))?.into());

@@ -6,7 +6,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{ActionError, Capacity, Toolkit};
+use super::{ActionError, Capacity, Toolkit, world::Table};
 use crate::{
     answer::Schema,
     event::Tokens,
@@ -33,6 +33,8 @@ pub(crate) struct Stage {
     pub(super) capacity: Arc<Capacity>,
     pub(super) memories: Memories,
     pub(super) signal: Box<dyn Fn(Signal) + Send + Sync>,
+    /// The world, once this worker has had to open it.
+    pub(super) table: Mutex<Option<Table>>,
     schemas: Mutex<HashMap<(Seat, usize), Schema>>,
     /// Whether some of the run's work has been found to compute for long without a pause.
     pub(crate) is_heavy: AtomicBool,
@@ -54,6 +56,7 @@ impl Stage {
             memories,
             signal: Box::new(signal),
             schemas: Mutex::default(),
+            table: Mutex::default(),
             is_heavy: AtomicBool::new(false),
         }
     }

@@ -16,6 +16,7 @@ use crate::{
     sandbox::Sandbox,
     team::{Action, BUILT_IN_TOOLS, Known, ModelName, Role, Severity, Team},
     tool::Tool,
+    world::Opener,
 };
 
 type Code<In, Out> = Arc<dyn Fn(Context, In) -> BoxFuture<'static, Result<Out, ActionError>> + Send + Sync>;
@@ -31,6 +32,7 @@ pub(crate) struct Toolkit {
     actions: BTreeMap<Name, Code<(), Vec<Answer>>>,
     jobs: BTreeMap<Name, Code<Value, Value>>,
     pub(crate) tools: Vec<Tool>,
+    pub(crate) worlds: BTreeMap<Name, Opener>,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -61,12 +63,13 @@ impl Toolkit {
         self.jobs.insert(kind, Arc::new(erased));
     }
 
-    /// With how bad it is for a team to name another provider, other code, or another tool.
+    /// With how bad it is for a team to name another provider, other code, or another tool or world.
     pub(crate) fn known(&self, [unknown_provider, unknown_code, unknown_tool]: [Severity; 3]) -> Known<'_> {
         Known {
             providers: (self.providers.keys().map(|name| &**name).collect(), unknown_provider),
             code: (self.actions.keys().map(|name| &**name).collect(), unknown_code),
             tools: (self.tool_names().collect(), unknown_tool),
+            worlds: (self.worlds.keys().map(|name| &**name).collect(), unknown_tool),
         }
     }
 
@@ -83,6 +86,7 @@ impl Toolkit {
         let missing = role
             .actions
             .iter()
+            .filter(|action| action.is_hosts_code())
             .filter_map(|action| action.uses.as_ref())
             .find(|code| !self.actions.contains_key(*code));
         let uncallable =
@@ -95,9 +99,12 @@ impl Toolkit {
         let commands = !replay && role.actions.iter().any(runs_commands);
         let mut tools = role.actions.iter().flat_map(|action| &action.tools).filter(|_| !replay);
         let lacks = |tool: &&Name| !self.tool_names().chain(BUILT_IN_TOOLS).any(|name| **tool == name);
+        let world =
+            team.world.as_ref().filter(|world| world.role == role.name && !self.worlds.contains_key(&world.name));
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
         missing
             .map(|code| format!("it has no code registered as `{code}`"))
+            .or_else(|| world.map(|world| format!("it has no world `{}`", world.name)))
             .or_else(|| models.find_map(uncallable))
             .or_else(|| tools.find(lacks).map(|tool| format!("it has no tool `{tool}`")))
             .or_else(|| commands.then(|| self.sandbox.obstacle())?)

@@ -6,7 +6,15 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tracing::Span;
 
-use super::{ActionError, Context, Stage, act::act, declared, plan, slot::Slot, window::fitted, work::Work};
+use super::{
+    ActionError, Context, Stage,
+    act::{act, is_due},
+    declared, plan,
+    slot::Slot,
+    window::fitted,
+    work::Work,
+    world,
+};
 use crate::{
     answer::choice_schema,
     message::{Message, PLAN, excerpt},
@@ -109,6 +117,9 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
             Thought::Done => None,
         };
         let Some(action) = context.action.map(|index| &work.role().actions[index]) else { break };
+        if !is_due(&context, action).map_err(|error| error.within(&action.name))? {
+            continue;
+        }
         context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
         let answers = act(&context, action).await;
@@ -154,6 +165,7 @@ async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, Actio
     let input = || job.spec.input.clone();
     let output = match &job.spec.kind {
         Some(kind) if *kind == plan::TASK => plan::do_task(context.clone(), input()).await,
+        Some(kind) if *kind == world::READ => world::read(&context, input()).await,
         Some(kind) => fitted(&context, || work.stage.toolkit.run_job(kind, context.clone(), input())).await,
         None => fitted(&context, || declared::job(&context, action, input())).await,
     };

@@ -68,6 +68,9 @@ pub(super) struct Draft {
 pub(super) struct Letter {
     pub(super) to: Name,
     pub(super) text: String,
+    /// For a write to a world, its name and arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) call: Option<serde_json::Value>,
 }
 
 /// What a step may cost, and what a second attempt may do to the world.

@@ -144,7 +144,8 @@ impl Reply {
 
     /// The JSON value in the reply that fits `schema`.
     pub(crate) fn json(&self, schema: &Schema) -> Result<Value, Unfit> {
-        json::find(self.complete_text()?, schema)
+        let text = self.complete_text()?;
+        json::find(text, schema).or_else(|unfit| schema.words(text).ok_or(unfit))
     }
 
     /// The text of the file at `path`, from the reply's code block for it.

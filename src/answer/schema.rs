@@ -11,12 +11,27 @@ use crate::message::excerpt;
 pub(crate) struct Schema {
     pub(crate) source: Arc<Value>,
     validator: Arc<jsonschema::Validator>,
+    takes_words: bool,
 }
 
 impl Schema {
     pub(crate) fn compile(source: Value) -> Result<Self, String> {
         let validator = jsonschema::validator_for(&source).map_err(|error| describe(&error))?;
-        Ok(Self { source: Arc::new(source), validator: Arc::new(validator) })
+        Ok(Self { source: Arc::new(source), validator: Arc::new(validator), takes_words: false })
+    }
+
+    /// The same, for which a string may be given as it would be typed, with no quotes.
+    pub(crate) fn of_moves(self) -> Self {
+        Self { takes_words: true, ..self }
+    }
+
+    /// The string that `text` stands for. One of an `enum` may be in another case, and end as a sentence does.
+    pub(super) fn words(&self, text: &str) -> Option<Value> {
+        let (text, choices) = (text.trim(), self.source["enum"].as_array().into_iter().flatten());
+        let bare = text.trim_matches(['.', '!', '*', '`', '"', '\'']).to_lowercase();
+        let named =
+            choices.into_iter().find(|choice| choice.as_str().is_some_and(|choice| choice.to_lowercase() == bare));
+        Some(named.cloned().unwrap_or(text.into())).filter(|value| self.takes_words && self.validate(value).is_ok())
     }
 
     pub(crate) fn validate(&self, value: &Value) -> Result<(), Unfit> {

@@ -17,11 +17,11 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Run a team on an idea
     #[command(
-        after_help = "Examples:\n  callboard run \"Print the first 20 prime numbers\"\n  callboard run \"Tea beats coffee\" --team debate.yaml --rounds 4 --budget 0.50"
+        after_help = "Examples:\n  callboard run \"Print the first 20 prime numbers\"\n  callboard run \"Tea beats coffee\" --team debate.yaml --rounds 4 --budget 0.50\n  callboard run --team werewolf --seat Ada"
     )]
     Run {
-        /// What the team is to work on, in quotes
-        idea: String,
+        /// What the team is to work on, in quotes. A team with a world needs none
+        idea: Option<String>,
         /// A team file, or the name of a built-in team
         #[arg(long, value_name = "FILE|NAME", default_value = "company")]
         team: PathBuf,
@@ -31,6 +31,8 @@ pub(super) enum Command {
         /// Actions whose results wait for your approval, with commas between them
         #[arg(long, value_name = "ACTION,…", value_delimiter = ',')]
         approve: Vec<String>,
+        #[command(flatten)]
+        play: Play,
         #[command(flatten)]
         company: Company,
         #[command(flatten)]
@@ -79,6 +81,8 @@ pub(super) enum Command {
         /// A team to use instead of the run's own
         #[arg(long, value_name = "FILE|NAME")]
         team: Option<PathBuf>,
+        #[arg(long, value_name = "FILE", help = WORLDS)]
+        world_config: Option<PathBuf>,
     },
     /// Take turns and jobs for the runs on a NATS server
     #[command(after_help = "Example:\n  callboard worker --nats nats://localhost:4222 --role Engineer")]
@@ -94,6 +98,7 @@ pub(super) enum Command {
         service: Service,
     },
     /// Host runs behind a console and an HTTP API, and take up those that a server left unfinished
+    #[cfg(feature = "server")]
     #[command(
         after_help = "Example:\n  callboard serve --nats nats://localhost:4222 --model openai/gpt-4.1-mini\n\nRequests need the token in CALLBOARD_TOKEN, or else the one that the first start generates."
     )]
@@ -110,6 +115,7 @@ pub(super) enum Command {
         service: Service,
     },
     /// Show one run, live or finished, in a browser
+    #[cfg(feature = "server")]
     #[command(after_help = "Example:\n  callboard view ./my-run")]
     View {
         #[arg(value_name = "DIR|RUN_ID", help = RUN)]
@@ -162,7 +168,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  callboard init company --no-review --role-model Engineer=openai/gpt-4.1-mini")]
     Init {
         /// The team
-        #[arg(value_parser = callboard::teams::NAMES)]
+        #[arg(value_parser = callboard::teams::NAMES.to_vec())]
         team: String,
         /// The file to write, which must not exist [default: TEAM.yaml]
         #[arg(long, value_name = "FILE")]
@@ -178,6 +184,8 @@ pub(super) enum Command {
         team: PathBuf,
         #[arg(long, value_name = "FILE", help = MCP)]
         mcp_config: Option<PathBuf>,
+        #[arg(long, value_name = "FILE", help = WORLDS)]
+        world_config: Option<PathBuf>,
     },
     /// Show each setting and where it is from, and try the providers, NATS, the collector and the sandbox
     #[command(
@@ -254,6 +262,7 @@ pub(super) enum Memory {
 
 const RUN: &str = "The run's folder or its id";
 const MCP: &str = "MCP servers, in the usual mcpServers JSON, whose tools actions may be granted";
+const WORLDS: &str = "Programs that are worlds, in JSON, which teams may name";
 const JSON: &str = "Print one JSON object a line, and nothing else, on standard output";
 
 #[derive(Debug, Args)]
@@ -280,6 +289,18 @@ pub(super) struct Machine {
     pub(super) no_sandbox: bool,
     #[arg(long, value_name = "FILE", help = MCP)]
     pub(super) mcp_config: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", help = WORLDS)]
+    pub(super) world_config: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Play {
+    /// What the world is reset with [default: the team's, or with --seat a random one]
+    #[arg(long, value_name = "N", help_heading = "A world")]
+    pub(super) seed: Option<u64>,
+    /// Make this player's moves yourself
+    #[arg(long, value_name = "PLAYER", help_heading = "A world")]
+    pub(super) seat: Option<String>,
 }
 
 #[derive(Debug, Default, Args)]
@@ -328,6 +349,7 @@ pub(super) struct Service {
     #[arg(long, value_name = "SECONDS", default_value_t = 25)]
     pub(super) grace: u32,
     /// Answer /healthz, /readyz and /metrics here, to anyone
+    #[cfg(feature = "server")]
     #[arg(long, value_name = "ADDRESS:PORT")]
     pub(super) monitor: Option<SocketAddr>,
     #[command(flatten)]

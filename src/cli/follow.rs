@@ -30,6 +30,8 @@ const MESSAGE_LINES: usize = 24;
 
 struct View {
     json: bool,
+    /// Whether a person plays against the others, and so is shown nothing but their own questions.
+    has_secrets: bool,
     live: Option<Live>,
     /// What goes to standard output next.
     batch: Vec<u8>,
@@ -44,6 +46,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
     let live = (!running.json && screen::is_terminal()).then(|| Live::new(run.opening()));
     let mut view = View {
         json: running.json,
+        has_secrets: run.opening().has_secrets && !running.json,
         live,
         batch: Vec::new(),
         noticed: HashMap::new(),
@@ -83,6 +86,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
 impl View {
     fn show(&mut self, event: Event) -> io::Result<()> {
         match event {
+            Event::Message(_) | Event::Tokens(_) | Event::Busy(_) | Event::Notice(_) if self.has_secrets => Ok(()),
             Event::Message(message) if self.json => Line::message(&message).write(&mut self.batch),
             Event::Message(message) => {
                 writeln!(self.batch, "{}", report::message(&message, self.live.as_ref().map(|_| MESSAGE_LINES)))

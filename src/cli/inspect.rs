@@ -36,9 +36,9 @@ pub(super) async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
     bus.runtime(Machine::default().host()?, None).await
 }
 
-pub(super) async fn check(team: &Path, mcp_config: Option<PathBuf>) -> Result<Exit, Failure> {
+pub(super) async fn check(team: &Path, machine: &Machine) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
-    let problems = chosen.locate(Machine { mcp_config, ..Machine::default() }.equipped().await?.check(&chosen.team));
+    let problems = chosen.locate(machine.equipped().await?.check(&chosen.team));
     if problems.has_errors() {
         return Err(Error::Team(problems).into());
     }
@@ -144,9 +144,14 @@ pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Fa
     )
 }
 
-pub(super) async fn replay(Target { run, json, bus }: Target, team: Option<&Path>) -> Result<Exit, Failure> {
+pub(super) async fn replay(
+    Target { run, json, bus }: Target,
+    team: Option<&Path>,
+    world_config: Option<PathBuf>,
+) -> Result<Exit, Failure> {
     let chosen = team.map(Chosen::load).transpose()?;
-    let replay = runtime(&bus).await?.replay(run, chosen.as_ref().map(|chosen| chosen.team.clone())).await;
+    let host = Machine { world_config, ..Machine::default() }.host()?;
+    let replay = bus.runtime(host, None).await?.replay(run, chosen.as_ref().map(|chosen| chosen.team.clone())).await;
     let replay = replay.map_err(|error| Chosen::explain(chosen.as_ref(), error))?;
     let messages = report::count(replay.matching as u64, "message");
     let as_text = || match &replay.divergence {

@@ -15,6 +15,8 @@ mod models;
 mod report;
 mod screen;
 mod service;
+#[cfg(feature = "server")]
+mod serving;
 mod setup;
 mod signals;
 
@@ -64,17 +66,14 @@ pub(crate) fn main() -> ExitCode {
 
 fn carry_out(command: Command) -> Result<Exit, Failure> {
     let _traces = match &command {
-        Command::Worker { service, .. } | Command::Serve { service, .. } => logs::start(Some(service.log_format), true),
+        Command::Worker { service, .. } => logs::start(Some(service.log_format), true),
+        #[cfg(feature = "server")]
+        Command::Serve { service, .. } => logs::start(Some(service.log_format), true),
+        #[cfg(feature = "server")]
+        Command::View { .. } => logs::start(None, true),
         other => logs::start(
             None,
-            matches!(
-                other,
-                Command::Run { .. }
-                    | Command::Resume { .. }
-                    | Command::Fork { .. }
-                    | Command::Say { .. }
-                    | Command::View { .. }
-            ),
+            matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. } | Command::Say { .. }),
         ),
     }?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(command))
@@ -82,8 +81,9 @@ fn carry_out(command: Command) -> Result<Exit, Failure> {
 
 async fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
-        Command::Run { idea, team, project, approve, company, start } => {
-            launch::run(&idea, &setup::Chosen::staffed(&team, &company)?.approving(&approve), project, &start).await
+        Command::Run { idea, team, project, approve, play, company, start } => {
+            let chosen = setup::Chosen::staffed(&team, &company)?.approving(&approve).playing(&play)?;
+            launch::run(&idea.unwrap_or_default(), &chosen, project, &start).await
         }
         Command::Answer { role, reply, target } => answer::answer(target, role.as_deref(), reply).await,
         Command::Init { team, out, company } => inspect::init(&team, out, &company),
@@ -91,17 +91,21 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Memory(command) => memory::carry_out(command).await,
         Command::Resume { run, running } => launch::resume(run, &running).await,
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,
-        Command::Replay { target, team } => inspect::replay(target, team.as_deref()).await,
+        Command::Replay { target, team, world_config } => inspect::replay(target, team.as_deref(), world_config).await,
         Command::Worker { roles, except, service } => service::work(&roles, &except, &service).await,
+        #[cfg(feature = "server")]
         Command::Serve { listen, model, jaeger, service } => {
-            service::serve(listen, model, jaeger.url.as_str(), &service).await
+            serving::serve(listen, model, jaeger.url.as_str(), &service).await
         }
+        #[cfg(feature = "server")]
         Command::View { run, port, jaeger, machine, bus } => {
-            service::view(run, port, jaeger.url.as_str(), &machine, &bus).await
+            serving::view(run, port, jaeger.url.as_str(), &machine, &bus).await
         }
         Command::Report { run, out, bus } => inspect::write_report(run, &out, &bus).await,
         Command::Graph { team, format } => graph::print(&team, format),
-        Command::Check { team, mcp_config } => inspect::check(&team, mcp_config).await,
+        Command::Check { team, mcp_config, world_config } => {
+            inspect::check(&team, &args::Machine { mcp_config, world_config, ..Default::default() }).await
+        }
         Command::Doctor { model, bus } => doctor::examine(model, &bus).await,
         Command::Models { part, json } => models::list(&part, json),
         Command::History(target) => inspect::history(target).await,

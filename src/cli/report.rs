@@ -88,9 +88,13 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
             list(&summary.kept_by_hand)
         ));
     }
-    lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
+    lines.extend(
+        (!summary.waiting.is_empty() && !keeps_secrets(summary))
+            .then(|| format!("Still with news: {}", list(&summary.waiting))),
+    );
     lines.extend(summary.questions.iter().map(|question| match question.kind {
         Asking::Result => format!("{} waits for approval of {}.", question.role, question.action),
+        Asking::Text if summary.has_secrets => format!("{} asks:\n{}", question.role, question.content),
         _ => format!("{} asks: {}", question.role, inert_line(&question.content, 300)),
     }));
     lines.extend(resume.map(|command| format!("To go on: {command}")));
@@ -106,6 +110,10 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
     format!("{diff}{}\n{}", style(headline).bold(), inert(&lines.join("\n")))
 }
 
+fn keeps_secrets(summary: &Summary) -> bool {
+    summary.has_secrets && summary.reason != Some(Reason::Idle)
+}
+
 fn spending(summary: &Summary) -> Vec<String> {
     let spend = &summary.spend;
     let mut rows: Vec<_> = summary.spend_by.iter().filter(|(.., spend)| *spend != Spend::default()).collect();
@@ -118,6 +126,8 @@ fn spending(summary: &Summary) -> Vec<String> {
         None => format!("Spent {} and an unknown amount more, as a model has no price,", spend.confirmed),
     };
     let mut lines = vec![format!("{total} on {} ({}).", count(spend.calls, "call"), tokens(spend))];
+    // Who has been asked, and when, tells the cards.
+    rows.retain(|_| !keeps_secrets(summary));
     rows.sort_by_key(|(.., spend)| std::cmp::Reverse((spend.cost(), spend.usage.output)));
     let cells = rows
         .iter()

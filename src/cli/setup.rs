@@ -3,12 +3,11 @@
 use std::{fs::File, io::Read, path::Path};
 
 use callboard::{
-    Error, Host, McpConfig, Nats, Problems, Runtime, Settings, Team, TeamFile,
-    company::{self, Staffing},
-    teams,
+    Error, Host, McpConfig, Nats, Problems, Runtime, Settings, Team, TeamFile, company::Staffing, teams,
+    world::WorldConfig,
 };
 
-use super::args::{Bus, Company, Machine};
+use super::args::{Bus, Company, Machine, Play};
 
 /// The variable `name`, or else the text of the file in `NAME_FILE`, which is how containers are given secrets.
 pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
@@ -20,9 +19,17 @@ pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
     variable(name).map(Ok).or_else(|| variable(&format!("{name}_FILE")).map(read)).transpose()
 }
 
+fn configured<T>(file: &Path, parse: fn(&[u8]) -> Result<T, String>) -> Result<T, Error> {
+    let parsed = std::fs::read(file).map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
+    parsed.map_err(|why| Error::Usage(format!("cannot use {}: {why}", file.display())))
+}
+
 impl Machine {
     pub(super) fn host(&self) -> Result<Host, Error> {
-        let mut host = company::equip(Host::with(Settings::load()?));
+        let mut host = teams::equip(Host::with(Settings::load()?));
+        if let Some(file) = &self.world_config {
+            host = host.worlds(configured(file, WorldConfig::parse)?);
+        }
         #[cfg(feature = "local")]
         {
             let local = callboard::model::Local::new(Host::model_cache());
@@ -40,8 +47,7 @@ impl Machine {
     /// The host, with its MCP servers running.
     pub(super) async fn equipped(&self) -> Result<Host, Error> {
         let Some(file) = &self.mcp_config else { return self.host() };
-        let servers = std::fs::read(file).map_err(|error| error.to_string()).and_then(|bytes| McpConfig::parse(&bytes));
-        self.host()?.mcp(servers.map_err(|why| Error::Usage(format!("cannot use {}: {why}", file.display())))?).await
+        self.host()?.mcp(configured(file, McpConfig::parse)?).await
     }
 }
 
@@ -105,6 +111,17 @@ impl Chosen {
 
     pub(super) fn approving(self, actions: &[String]) -> Self {
         Self { team: actions.iter().fold(self.team, |team, action| team.approve(action.trim())), ..self }
+    }
+
+    /// A person who knew the seed would know the cards.
+    pub(super) fn playing(mut self, Play { seed, seat }: &Play) -> Result<Self, Error> {
+        if let Some(player) = seat {
+            self.team = self.team.seat(player).map_err(Error::Usage)?;
+        }
+        if let Some(seed) = seed.or(seat.as_ref().map(|_| fastrand::u32(..).into())) {
+            self.team = self.team.seed(seed).map_err(Error::Usage)?;
+        }
+        Ok(self)
     }
 
     pub(super) fn staffed(name: &Path, company: &Company) -> Result<Self, Error> {

@@ -4,6 +4,7 @@
 
 mod figure;
 mod markdown;
+mod scene;
 mod views;
 
 use std::sync::LazyLock;
@@ -11,20 +12,19 @@ use std::sync::LazyLock;
 use callboard::Usd;
 use minijinja::{Environment, Value};
 
-pub(crate) use views::{List, Part, detail, list, part, report, runs, workers};
+pub(crate) use views::{List, Part, detail, list, part, report, runs, scene, workers};
 
 macro_rules! files {
     ($folder:literal: $($name:literal),*) => { [$(($name, include_str!(concat!($folder, "/", $name)))),*] };
 }
 
 /// What a browser loads, by name.
-pub(crate) const ASSETS: [(&str, &str); 8] =
-    files!("assets": "index.html", "console.css", "main.js", "api.js", "drafts.js", "forms.js", "lists.js", "polls.js");
+pub(crate) const ASSETS: [(&str, &str); 9] = files!("assets": "index.html", "console.css", "main.js", "api.js", "drafts.js", "forms.js", "lists.js", "polls.js", "scenes.js");
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     for (name, source) in files!("templates": "calls.html", "conversation.html", "files.html", "graph.html", "head.html",
-        "home.html", "report.html", "run.html", "runs.html", "shared.html", "spend.html", "timeline.html", "workers.html")
+        "home.html", "report.html", "run.html", "runs.html", "scene.html", "shared.html", "spend.html", "timeline.html", "workers.html")
     {
         templates.add_template(name, source).expect("the templates are valid");
     }

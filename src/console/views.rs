@@ -56,7 +56,7 @@ pub(crate) fn part(part: Part, run: &Inspection, status: &Status, jaeger: &str, 
         Part::Head => {
             let Chronicle { messages, rounds, steps, .. } = chronicle;
             values["counts"] =
-                json!({ "conversation": messages.len(), "timeline": rounds.len(), "calls": steps.len() });
+                json!({ "conversation": messages.len(), "timeline": rounds.len(), "calls": steps.len(), "scenes": chronicle.scenes().len() });
             (values["jaeger"], values["short_of_tokens"]) =
                 (jaeger.trim_end_matches('/').into(), status.summary.short_of_tokens.into());
             values["limits"] =
@@ -127,14 +127,21 @@ pub(crate) fn detail(list: List, run: &Inspection, place: usize) -> Option<Rende
     Some(show(template, &json!({ "detail": detail })))
 }
 
+pub(crate) fn scene(run: &Inspection, place: usize) -> Option<Rendered> {
+    let detail = run.read(|chronicle| super::scene::draw(chronicle, place))?;
+    Some(show("scene.html", &json!({ "detail": detail })))
+}
+
 /// One file, with no script. It holds no prompt.
 pub(crate) fn report(run: &Inspection, status: &Status) -> Rendered {
     let part = |name| part(name, run, status, "", true);
     let list = |name| list(name, status.summary.run, run, 0..usize::MAX, true);
     let style = ASSETS.iter().find(|(name, _)| *name == "console.css").map_or("", |(_, text)| text);
+    let last_scene = run.read(|chronicle| chronicle.scenes().len()).checked_sub(1).and_then(|last| scene(run, last));
     let markup = json!({
         "head": part(Part::Head)?, "graph": part(Part::Graph)?, "spend": part(Part::Spend)?, "files": part(Part::Files)?,
         "conversation": list(List::Conversation)?, "timeline": list(List::Timeline)?, "style": style,
+        "world": last_scene.transpose()?,
     });
     show("report.html", &json!({ "idea": status.summary.idea, "markup": markup }))
 }

@@ -4,11 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Change, State};
 use crate::{
     budget::{Usage, Usd},
-    message::{Message, Name},
+    message::{Message, NARRATE, Name},
     protocol::{JobId, Patch, Record, Reservation, Shift, StepValue, Ticket, WorkId},
     team::Seat,
 };
@@ -26,6 +27,8 @@ pub struct Chronicle {
     pub rounds: Vec<Round>,
     /// Each try at a step, in the order in which they ended.
     pub steps: Vec<Step>,
+    /// Each scene of its world: the message that holds it, and its place there.
+    scenes: Vec<(Arc<Message>, usize)>,
     open_stints: Vec<Stint>,
     open_steps: HashMap<Ticket, Step>,
     /// Each with the place of the one that it changes.
@@ -113,6 +116,11 @@ impl Chronicle {
         Some(text)
     }
 
+    /// The [`Scene`](crate::world::Scene)s that its world has shown, in order.
+    pub fn scenes(&self) -> impl ExactSizeIterator<Item = &Value> {
+        self.scenes.iter().map(|(message, place)| &message.data["scenes"][place])
+    }
+
     /// The latest message for each sender, cause and set of addresses.
     pub fn traffic(&self) -> impl Iterator<Item = &Message> {
         self.kinds.values().map(|message| &**message)
@@ -154,8 +162,8 @@ impl Chronicle {
                 self.steps.push(Step { ended: *at, usage: bill.usage(), cost, value: value.clone(), ..step });
             }
             Record::JobDone { job, shift, .. } => {
-                let owner = state.graphs.get(job.graph as usize).map(|graph| graph.owner);
-                self.open_stints.extend(owner.map(|owner| stint(names(WorkId { job: Some(*job), ..owner }), shift)));
+                let work = state.graphs.get(job.graph as usize).map(|graph| graph.work(*job));
+                self.open_stints.extend(work.map(|work| stint(names(work), shift)));
             }
             Record::TurnDone { role, shift, .. } => {
                 self.open_stints.extend(shift.iter().map(|shift| stint((role.clone(), None), shift)));
@@ -175,6 +183,12 @@ impl Chronicle {
                 (message.sent_from.clone(), message.cause_by.clone(), message.send_to.clone()),
                 message.clone(),
             );
+            if message.cause_by == NARRATE
+                && state.charter.team.world.as_ref().is_some_and(|world| world.role == message.sent_from)
+            {
+                let count = message.data["scenes"].as_array().map_or(0, Vec::len);
+                self.scenes.extend((0..count).map(|place| (message.clone(), place)));
+            }
             self.messages.push(message);
         }
     }

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::protocol::{Digest, FilePath, Graph, JobResult, JobSpec, WorkId, Writes};
+use crate::protocol::{Digest, FilePath, Graph, JobId, JobResult, JobSpec, WorkId, Writes};
 
 #[derive(Debug)]
 pub(super) struct GraphState {
@@ -25,6 +25,11 @@ impl GraphState {
 
     pub(super) fn job(&self, index: u32) -> &JobSpec {
         &self.graph.jobs[index as usize]
+    }
+
+    /// The job at `job`, which is in this graph, as a piece of work.
+    pub(super) fn work(&self, job: JobId) -> WorkId {
+        WorkId { job: Some(job), seat: self.job(job.index).seat.unwrap_or(self.owner.seat), ..self.owner }
     }
 
     pub(super) fn is_done(&self, index: u32) -> bool {

@@ -24,6 +24,8 @@ impl Coordinator {
         if !self.state.graph_numbers.contains_key(&(owner, key)) {
             if Graph::sorted(&graph.jobs).is_err() {
                 return Response::JobsFailed("the jobs wait for each other".into());
+            } else if graph.jobs.iter().any(|job| job.seat.is_some_and(|seat| seat as usize >= self.committed.len())) {
+                return Response::JobsFailed("a job is for a role that the team does not have".into());
             }
             self.append(Record::Submitted { owner, key, graph });
         }
@@ -41,7 +43,7 @@ impl Coordinator {
             jobs.iter().map(|job| job.after.iter().filter(|&&index| !state.is_done(index)).count()).collect();
         let mut active = 0;
         for (index, _) in (0..).zip(&unmet).filter(|&(index, unmet)| *unmet == 0 && !state.is_done(index)) {
-            self.roster.enqueue(WorkId { job: Some(JobId { graph: number, index }), ..state.owner });
+            self.roster.enqueue(state.work(JobId { graph: number, index }));
             active += 1;
         }
         self.graphs.insert(
@@ -70,7 +72,7 @@ impl Coordinator {
             progress.unmet[index as usize] -= 1;
             if progress.unmet[index as usize] == 0 {
                 progress.active += 1;
-                self.roster.enqueue(WorkId { job: Some(JobId { index, ..job }), ..work });
+                self.roster.enqueue(self.state.graphs[job.graph as usize].work(JobId { index, ..job }));
             }
         }
         self.retire(job);

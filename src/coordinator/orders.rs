@@ -46,9 +46,10 @@ impl Coordinator {
             Some(Prior { id: state.job(index).id.clone(), output: state.outputs[index as usize].clone()? })
         };
         let after = spec.after.iter().filter_map(prior).collect();
+        let is_own = spec.seat.is_none();
         JobOrder {
-            action: state.graph.action,
-            has_earlier: !state.graph.earlier.is_empty(),
+            action: if is_own { state.graph.action } else { 0 },
+            has_earlier: is_own && !state.graph.earlier.is_empty(),
             spec,
             after,
             feedback: state.graph.feedback.clone(),

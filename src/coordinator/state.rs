@@ -311,6 +311,7 @@ impl State {
                 .map(|((role, model), spend)| (role.clone(), model.clone(), *spend))
                 .collect(),
             reused: self.reused,
+            has_secrets: self.charter.team.has_secrets(),
             waiting: self.due().into_iter().map(|seat| self.role(seat).name.clone()).collect(),
             files: self.files.committed().map(|(path, _)| path.to_string()).collect(),
             kept_by_hand: Vec::new(),

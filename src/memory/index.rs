@@ -1,11 +1,10 @@
-//! One namespace, in memory. Every vector is compared, so its numbers are kept as single bytes, which makes that scan
-//! four times shorter and moves a similarity by a few thousandths.
+//! One namespace, in memory. Every vector is compared, so each is kept as a [`Meaning`], which is four times shorter.
 
 use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexMap;
 
-use super::{Recollection, Stored, numbers};
+use super::{Meaning, Recollection, Stored, numbers};
 use crate::{
     protocol,
     shelf::{Document, ShelfError},
@@ -26,13 +25,6 @@ pub(super) struct Index {
     spaces: HashMap<(Arc<str>, usize), Space>,
 }
 
-fn quantised(vector: &[f32]) -> (Vec<i8>, f32) {
-    let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, number| largest.max(number.abs()));
-    let bytes: Vec<i8> = vector.iter().map(|number| (number / largest * 127.0).round() as i8).collect();
-    let length = bytes.iter().map(|byte| f32::from(*byte).powi(2)).sum::<f32>().sqrt();
-    (bytes, length)
-}
-
 impl Index {
     pub(super) fn take(&mut self, Document { id, revision, body }: Document) -> Result<(), ShelfError> {
         for ((_, width), space) in &mut self.spaces {
@@ -43,7 +35,7 @@ impl Index {
             }
         }
         let add = |Stored { memory, embedding }| {
-            let (vector, length) = quantised(&numbers(&embedding));
+            let Meaning { numbers: vector, length } = Meaning::of(&numbers(&embedding));
             let space = self.spaces.entry((memory.model.clone(), vector.len())).or_default();
             if space.entries.insert(id.clone(), (memory, revision, length)).is_none() {
                 space.vectors.extend(vector);
@@ -74,14 +66,12 @@ impl Index {
         let Some(space) = self.spaces.get(&((*wanted.model).into(), query.len())).filter(|_| !query.is_empty()) else {
             return Vec::new();
         };
-        let (query, length) = quantised(query);
-        let query: Vec<i16> = query.into_iter().map(i16::from).collect();
-        let scored =
-            space.entries.values().zip(space.vectors.chunks_exact(query.len())).map(|((memory, _, own), vector)| {
-                let product: i32 =
-                    vector.iter().zip(&query).map(|(a, b)| i32::from(i16::from(*a)) * i32::from(*b)).sum();
-                (memory, product as f32 / (own * length))
-            });
+        let (query, vectors) = (Meaning::of(query), space.vectors.chunks_exact(query.len()));
+        let scored = space
+            .entries
+            .values()
+            .zip(vectors)
+            .map(|((memory, _, length), vector)| (memory, query.similarity_to(vector, *length)));
         let mut found: Vec<_> =
             scored.filter(|(memory, similarity)| *similarity >= wanted.threshold && memory.is_alive(now)).collect();
         let better =

@@ -1,6 +1,7 @@
 //! Long-term memory: texts with their embeddings, on a shelf for each namespace, searched from a copy in this process.
 
 mod index;
+mod meaning;
 
 use std::{collections::HashMap, fmt, sync::Arc, time::SystemTime};
 
@@ -8,6 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use self::index::Index;
+pub use self::meaning::Meaning;
 use crate::{
     protocol::{self, Digest},
     shelf::{Shelf, ShelfError, Store},

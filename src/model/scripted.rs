@@ -1,9 +1,11 @@
 use futures::{FutureExt, future::BoxFuture};
 
-use super::{Completion, Listener, ModelError, ModelRequest, Piece, Provider};
+use super::{Completion, Embedding, Listener, ModelError, ModelRequest, Piece, Provider};
 use crate::{answer::Reply, budget::Usage};
 
 /// A provider for tests, whose replies come from a function. It bills a token for every four bytes.
+///
+/// Its embeddings count words, so texts that share words are near.
 ///
 /// To call a tool, reply `{"tool": NAME, "arguments": {…}}`. What tools gave is at the end of the next prompt.
 #[derive(Debug)]
@@ -23,5 +25,13 @@ impl<F: Fn(&ModelRequest) -> Result<String, ModelError> + Send + Sync> Provider 
             Ok(Completion { reply: Reply::whole(text), usage: Some(Usage { input, output, ..Usage::default() }) })
         }
         .boxed()
+    }
+
+    fn embed<'a>(&'a self, _: &'a str, text: &'a str) -> BoxFuture<'a, Result<Embedding, ModelError>> {
+        let mut vector = vec![0.0; 256];
+        for word in text.to_lowercase().split(|letter: char| !letter.is_alphanumeric()) {
+            vector[crc32fast::hash(word.as_bytes()) as usize % 256] += 1.0;
+        }
+        futures::future::ok(Embedding { vector, tokens: Some(text.len().div_ceil(4) as u64) }).boxed()
     }
 }

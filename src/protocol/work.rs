@@ -10,7 +10,7 @@ use crate::{
     answer::Reply,
     budget::Bound,
     message::{Message, Name},
-    team::ModelName,
+    team::{ModelName, Seat},
 };
 
 /// A step within a turn or job: what was asked, and how often the same had been asked there before.
@@ -94,6 +94,9 @@ pub(crate) struct JobSpec {
     /// The registered code that does it. Without one, it is an item of its action's `for_each`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) kind: Option<Name>,
+    /// The role that does it, if that is not the one that submits it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) seat: Option<Seat>,
     pub(crate) id: Name,
     pub(crate) input: Value,
     /// The places in the graph of the jobs that must finish first.

@@ -158,6 +158,10 @@ impl Replica {
 
     /// Turns the mail into the order's news, if the history before it is complete. False while mail is missing.
     fn observe_mail(&mut self, order: &Order) -> bool {
+        // A job from another role can come in a round for which this one has no mail.
+        if order.news == 0 && self.inbox.0 + 1 < order.work.round {
+            self.inbox = (order.work.round - 1, BTreeMap::new());
+        }
         let (round, mail) = &self.inbox;
         if round + 1 != order.work.round || mail.len() != order.news as usize {
             return false;

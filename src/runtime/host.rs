@@ -12,6 +12,7 @@ use crate::{
     settings::{Settings, own_folder},
     team::{Problems, Severity, Team},
     tool::{McpConfig, Tool},
+    world::{Setup, World, WorldConfig, WorldError},
 };
 
 const DEFAULT_CONCURRENCY: NonZeroU32 = NonZeroU32::new(16).unwrap();
@@ -116,6 +117,24 @@ impl Host {
         self
     }
 
+    /// Adds a world, which teams name. `open` makes one for each run, and again after a crash.
+    #[must_use]
+    pub fn world<W: World + 'static>(
+        mut self,
+        name: impl Into<Name>,
+        open: impl Fn(&Setup) -> Result<W, WorldError> + Send + Sync + 'static,
+    ) -> Self {
+        Arc::make_mut(&mut self.toolkit).worlds.insert(name.into(), Arc::new(move |setup| Ok(Box::new(open(setup)?))));
+        self
+    }
+
+    /// Adds worlds that are programs. Each is started when a run needs it.
+    #[must_use]
+    pub fn worlds(mut self, programs: WorldConfig) -> Self {
+        Arc::make_mut(&mut self.toolkit).worlds.extend(programs.openers());
+        self
+    }
+
     /// Starts MCP servers, or connects to them, and adds their tools.
     ///
     /// # Errors
@@ -161,7 +180,7 @@ impl Host {
     /// The mistakes in a team, and what looks like one. Code that this host lacks is a warning, as a worker may have it.
     #[must_use]
     pub fn check(&self, team: &Team) -> Problems {
-        team.problems(&self.toolkit.known([Severity::Error, Severity::Warning, Severity::Error]))
+        team.clone().with_referee().problems(&self.toolkit.known([Severity::Error, Severity::Warning, Severity::Error]))
     }
 
     /// Why commands cannot be run here, if they cannot. It runs one to find out, and blocks meanwhile.

@@ -19,7 +19,7 @@ use crate::{
     message::MAX_TEXT,
     model::ModelError,
     protocol::{Charter, Record, RunId},
-    team::{ModelName, Problems, Severity, Team},
+    team::{ModelName, Problems, Severity, Team, WORLD_ROUNDS},
     telemetry,
     workspace::{self, Workspace, project},
 };
@@ -63,17 +63,18 @@ impl Options {
 }
 
 impl Runtime {
-    /// Starts a run of `team` on `idea`.
+    /// Starts a run of `team` on `idea`. A team with a world needs none, and may be given `""`.
     ///
     /// # Errors
     /// When the team has mistakes, a model it needs cannot be called or priced, or the folder is in use.
     pub async fn run(&self, team: Team, idea: &str, options: Options) -> Result<Run, Error> {
-        let idea = users_text("idea", idea)?;
+        let idea = users_text("idea", if team.has_world() && idea.trim().is_empty() { &team.name } else { idea })?;
         let project = options.project.clone();
         let imported = self
             .on_thread(async move |_| aside(move || Ok(project.as_deref().map(project::read).transpose()?)).await)
             .await?;
-        self.start(team, idea, options, Limits::default(), imported.map(Record::Imported).into_iter().collect()).await
+        let limits = usual_limits(&team);
+        self.start(team, idea, options, limits, imported.map(Record::Imported).into_iter().collect()).await
     }
 
     /// Starts a new run from an old one, which is left as it is. The rounds before `round` are kept. From there on the
@@ -135,7 +136,8 @@ impl Runtime {
     }
 
     /// The team and the limits as the run will keep them, and what looks wrong.
-    fn settle(&self, mut team: Team, options: &Options, limits: Limits) -> Result<(Team, Limits, Problems), Error> {
+    fn settle(&self, team: Team, options: &Options, limits: Limits) -> Result<(Team, Limits, Problems), Error> {
+        let mut team = team.with_referee();
         team.model = match options.model.clone().or(team.model) {
             Some(model) => Some(model),
             None => self.host.named_model()?,
@@ -175,6 +177,10 @@ impl Runtime {
     }
 }
 
+fn usual_limits(team: &Team) -> Limits {
+    if team.world.is_some() { Limits { rounds: WORLD_ROUNDS, ..Limits::default() } } else { Limits::default() }
+}
+
 pub(super) fn users_text(what: &str, text: &str) -> Result<Arc<str>, Error> {
     if text.trim().is_empty() || text.len() > MAX_TEXT {
         return Err(Error::Usage(format!("the {what} must be some text, of at most {} MiB", MAX_TEXT >> 20)));
@@ -189,7 +195,7 @@ pub(super) fn successor(team: Option<Team>, old: &State) -> Team {
     team.model = team.model.or_else(|| old.model.clone());
     team.prices = old.prices.clone().into_iter().chain(team.prices).collect();
     team.windows = old.windows.clone().into_iter().chain(team.windows).collect();
-    team
+    team.with_referee()
 }
 
 /// The first bytes of a journal, and the state that they give.

@@ -15,7 +15,7 @@ use crate::{
     journal::{FileJournal, JournalError, frame},
     message::{ALL, Name, USER_REQUIREMENT},
     protocol::{Decision, Packet, Reason, Record, Remark, RunId, subject::Subjects},
-    team::{Wiring, did_you_mean},
+    team::did_you_mean,
     workspace,
 };
 
@@ -77,7 +77,7 @@ impl Runtime {
             let found = site.find(&run)?;
             let team = site.state(&found).await?.charter.team.clone();
             let (to, id) = (to.unwrap_or(ALL.into()), RunId::generate().0.random() as u64);
-            if Wiring::new(&team).observers(&USER_REQUIREMENT.into(), std::slice::from_ref(&to)).next().is_none() {
+            if !team.would_observe(&USER_REQUIREMENT.into(), &to) {
                 let hint = did_you_mean(&to, team.roles.iter().map(|role| &*role.name));
                 return Err(Error::Usage(format!(
                     "no role would observe a message to `{to}`; send it to a role's name{hint}"

@@ -98,6 +98,11 @@ impl Runtime {
         self.on_thread(async |site| Ok(site.remote().is_none_or(site::Remote::is_connected))).await
     }
 
+    /// Has `chore` called on the runtime's own thread, such as to have an allocator give back what that thread has freed.
+    pub fn housekeep(&self, chore: fn()) {
+        drop(self.tasks.send(Box::new(move |_| async move { chore() }.boxed_local())));
+    }
+
     async fn on_thread<T: Send + 'static>(
         &self,
         task: impl AsyncFnOnce(Rc<Site>) -> Result<T, Error> + Send + 'static,

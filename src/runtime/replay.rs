@@ -39,8 +39,11 @@ impl Runtime {
         let (old, inherited) = self.inherit(source, 1).await?;
         let team = successor(team, &old);
         let problems = team.problems(&self.host.toolkit.known([Severity::Warning, Severity::Error, Severity::Warning]));
+        let lacking = team.roles.iter().find_map(|role| self.host.toolkit.obstacle(&team, role, true));
         if problems.has_errors() {
             return Err(problems.into());
+        } else if let Some(obstacle) = lacking {
+            return Err(Error::Usage(format!("this process cannot replay the run: {obstacle}")));
         }
         let (wiring, rounds) = (Wiring::new(&team), old.round - 1);
         let charter =

@@ -74,6 +74,7 @@ impl Console {
             .route("/views/workers", get(workers))
             .route("/views/runs/{run}", get(run))
             .route("/views/runs/{run}/parts/{part}", get(part))
+            .route("/views/runs/{run}/scenes/{place}", get(scene))
             .route("/views/runs/{run}/lists/{list}", get(list))
             .route("/views/runs/{run}/lists/{list}/{place}", get(detail))
             .with_state(self)
@@ -135,13 +136,17 @@ async fn workers(State(console): State<Console>) -> Page {
 }
 
 async fn run(State(console): State<Console>, Path(run): Path<RunId>, Query(wanted): Query<Wanted>) -> Page {
-    let roles: Vec<String> =
-        console.open(run).await?.team().roles().iter().map(|role| role.name().to_string()).collect();
-    let tab = wanted
-        .tab
-        .filter(|tab| ["timeline", "calls", "spend", "files"].contains(&&**tab))
-        .unwrap_or("conversation".into());
-    drawn(move || console::render("run.html", context! { run => run.to_string(), tab, roles })).await
+    let opened = console.open(run).await?;
+    let roles: Vec<String> = opened.team().roles().iter().map(|role| role.name().to_string()).collect();
+    let mut tabs = vec!["conversation", "world", "timeline", "calls", "spend", "files"];
+    tabs.retain(|tab| *tab != "world" || opened.team().has_world());
+    let tab = tabs.iter().copied().find(|tab| wanted.tab.as_deref() == Some(tab)).unwrap_or(tabs[0]);
+    drawn(move || console::render("run.html", context! { run => run.to_string(), tab, tabs, roles })).await
+}
+
+async fn scene(State(console): State<Console>, Path((run, place)): Path<(RunId, usize)>) -> Page {
+    let run = console.open(run).await?;
+    drawn(move || console::scene(&run, place).unwrap_or(Ok(String::new()))).await
 }
 
 async fn part(State(console): State<Console>, Path((run, part)): Path<(RunId, Part)>) -> Page {

@@ -22,7 +22,8 @@ const PAGE: (usize, usize) = (100, 1_000);
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewRun {
-    /// What the team is to work on.
+    /// What the team is to work on. A team with a world needs none.
+    #[serde(default)]
     pub(super) idea: String,
     /// The name of a built-in team. The default is `company`.
     team: Option<String>,

@@ -57,6 +57,8 @@ pub struct Action {
     pub(crate) recall: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) remember: Option<String>,
+    #[serde(default, deserialize_with = "spelling::condition", skip_serializing_if = "Option::is_none")]
+    pub(crate) when: Option<String>,
     #[serde(default = "everyone", deserialize_with = "spelling::names")]
     pub(crate) send_to: Arc<[Name]>,
 }
@@ -90,6 +92,7 @@ impl Action {
             max_steps: None,
             recall: None,
             remember: None,
+            when: None,
             effort: None,
             images: Vec::new(),
             send_to: everyone(),
@@ -210,6 +213,13 @@ impl Action {
         self
     }
 
+    /// Has it passed over unless a Jinja expression is true.
+    #[must_use]
+    pub fn when(mut self, condition: impl Into<String>) -> Self {
+        self.when = Some(condition.into());
+        self
+    }
+
     /// Sets its model.
     #[must_use]
     pub fn model(mut self, model: ModelName) -> Self {
@@ -252,6 +262,11 @@ impl Action {
         self
     }
 
+    /// Whether what it `uses` is to be registered with the host that takes its turns.
+    pub(crate) fn is_hosts_code(&self) -> bool {
+        self.uses.is_some() && !self.is_referee()
+    }
+
     /// Its templates, each with its key.
     pub(crate) fn templates(&self) -> impl Iterator<Item = (&'static str, &str)> {
         present([("prompt", &self.prompt), ("reply", &self.reply), ("file", &self.file)])
@@ -262,10 +277,12 @@ impl Action {
 
     /// Its expressions, each with its key.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        present([("for_each", &self.for_each), ("id", &self.id), ("after", &self.after)])
+        present([("for_each", &self.for_each), ("id", &self.id), ("after", &self.after), ("when", &self.when)])
     }
 }
 
-fn present<'a>(keys: [(&'static str, &'a Option<String>); 3]) -> impl Iterator<Item = (&'static str, &'a str)> {
+fn present<'a, const N: usize>(
+    keys: [(&'static str, &'a Option<String>); N],
+) -> impl Iterator<Item = (&'static str, &'a str)> {
     keys.into_iter().filter_map(|(key, source)| Some((key, source.as_deref()?)))
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     answer::Schema,
-    message::{ALL, NONE, PLAN, SELF, SUMMARY, USER_REQUIREMENT},
+    message::{ALL, NONE, PLAN, SELF, SUMMARY, USER_REQUIREMENT, WORLD_CALL},
 };
 
 /// Suggesting a name takes a pass over all the others, so the search ends once this many mistakes are in hand.
@@ -24,6 +24,7 @@ pub(crate) struct Known<'a> {
     pub(crate) code: (Vec<&'a str>, Severity),
     /// Beside the built-in ones, with the MCP servers.
     pub(crate) tools: (Vec<&'a str>, Severity),
+    pub(crate) worlds: (Vec<&'a str>, Severity),
 }
 
 /// A role or one of its actions, as the subject of a problem.
@@ -96,6 +97,7 @@ impl<'a> Checker<'a> {
         if let Some(message) = self.unknown_provider(team.model.as_ref()) {
             self.problems.push(Problem::new(self.known.providers.1, vec![Key("model")], message));
         }
+        self.world(team);
         for (index, action) in team
             .approve
             .iter()
@@ -133,6 +135,17 @@ impl<'a> Checker<'a> {
                 break;
             }
         }
+    }
+
+    fn world(&mut self, team: &Team) {
+        let (known, severity) = &self.known.worlds;
+        let unknown = team.world.as_ref().filter(|world| !known.contains(&&*world.name)).map(|world| {
+            let hint = Some(did_you_mean(&world.name, known.iter().copied())).filter(|hint| !hint.is_empty());
+            let hint = hint.unwrap_or_else(|| "; name the worlds' programs with --world-config".into());
+            (*severity, format!("there is no world `{}`{hint}", world.name))
+        });
+        let flaws = unknown.into_iter().chain(team.world_flaw().map(|flaw| (Severity::Error, flaw)));
+        self.problems.extend(flaws.map(|(severity, message)| Problem::new(severity, vec![Key("world")], message)));
     }
 
     fn role(&mut self, subject: Subject<'a>) {
@@ -195,7 +208,7 @@ impl<'a> Checker<'a> {
             .count();
         let rules = [
             ("name", action.name.trim().is_empty(), "the name is empty"),
-            ("name", action.name == SUMMARY, "that name has a meaning of its own"),
+            ("name", [SUMMARY, WORLD_CALL].contains(&&*action.name), "that name has a meaning of its own"),
             (
                 "images",
                 !action.images.is_empty() && (code || action.prompt.is_none()),
@@ -273,7 +286,9 @@ impl<'a> Checker<'a> {
             };
             self.error(subject, &[Key("output")], &format!("`output` is not a valid JSON Schema: {error}{hint}"));
         }
-        if let Some(code) = action.uses.as_ref().filter(|code| !self.known.code.0.contains(&&***code)) {
+        if let Some(code) =
+            action.uses.as_ref().filter(|code| action.is_hosts_code() && !self.known.code.0.contains(&&***code))
+        {
             let hint = did_you_mean(code, self.known.code.0.iter().copied());
             let message = format!("this program has no code registered as `{code}`{hint}");
             self.problems.push(subject.problem(self.known.code.1, &[Key("uses")], &message));

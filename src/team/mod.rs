@@ -14,6 +14,7 @@ mod template;
 mod tools;
 mod variables;
 mod wiring;
+mod world;
 mod yaml;
 
 use std::{
@@ -36,6 +37,8 @@ pub(crate) use template::Templates;
 pub(crate) use tools::{BUILT_IN_TOOLS, FILE_TOOLS, FILES};
 pub(crate) use variables::{Messages, Variables};
 pub(crate) use wiring::{Route, Seat, Wiring};
+pub(crate) use world::WORLD_ROUNDS;
+pub use world::WorldRef;
 pub use yaml::TeamFile;
 pub(crate) use yaml::parse_settings;
 
@@ -68,6 +71,8 @@ pub struct Team {
     pub(crate) approve: Vec<Name>,
     #[serde(default)]
     pub(crate) git: bool,
+    #[serde(default, deserialize_with = "world::spelling", skip_serializing_if = "Option::is_none")]
+    pub(crate) world: Option<WorldRef>,
     pub(crate) roles: Vec<Role>,
 }
 
@@ -174,6 +179,7 @@ impl Team {
             .actions
             .iter()
             .filter(|action| action.reply.is_none() && action.run.is_none() && action.human.is_none())
+            .filter(|action| !action.is_referee())
             .filter_map(move |action| {
                 let model = self.model_of(role, Some(action));
                 (model.is_some() || action.prompt.is_some()).then_some(model)

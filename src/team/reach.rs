@@ -53,7 +53,7 @@ fn roles_that_act(team: &Team, wiring: &Wiring) -> Vec<bool> {
                 if (action.uses.is_some() || action.tools.contains(&"send_message".into()))
                     && !std::mem::replace(&mut code_acts, true)
                 {
-                    let waiting = team.roles.iter().filter(|role| role.watch.is_empty());
+                    let waiting = team.roles.iter().filter(|role| role.watch.is_empty() || team.is_player(role));
                     routes.extend(waiting.map(|role| Route::Named(role.name.clone())));
                 }
             }

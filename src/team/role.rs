@@ -145,6 +145,12 @@ impl Role {
         &self.name
     }
 
+    /// Its long-term memory, if it has one.
+    #[must_use]
+    pub fn long_term_memory(&self) -> Option<&Memory> {
+        self.memory.as_ref()
+    }
+
     /// Its name, its profile and its further addresses.
     pub(crate) fn all_addresses(&self) -> impl Iterator<Item = &Name> {
         [&self.name].into_iter().chain(&self.profile).chain(&self.addresses).filter(|address| !address.is_empty())
@@ -169,6 +175,6 @@ impl Role {
 
     /// Whether a turn can end with the action at `index`, and so publish its answer.
     pub(crate) fn publishes(&self, index: usize) -> bool {
-        self.react != React::ByOrder || index + 1 == self.actions.len()
+        self.react != React::ByOrder || self.actions[index + 1..].iter().all(|later| later.when.is_some())
     }
 }

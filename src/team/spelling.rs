@@ -50,6 +50,15 @@ pub(super) fn expression<'de, D: Deserializer<'de>>(deserializer: D) -> Result<O
     }
 }
 
+/// A Jinja expression, with or without its braces, or a truth value.
+pub(super) fn condition<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Bool(truth) => Ok(Some(truth.to_string())),
+        text @ Value::String(_) => expression(text).map_err(D::Error::custom),
+        _ => Err(D::Error::custom("expected an expression in quotes, such as \"round > 1\"")),
+    }
+}
+
 /// A map whose values are lists, each of which may be written as its one item.
 pub(crate) fn lists<'de, D: Deserializer<'de>>(
     deserializer: D,

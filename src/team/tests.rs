@@ -24,6 +24,7 @@ fn problems(text: &str) -> Vec<(Option<usize>, String)> {
         providers: (vec!["openai"], Severity::Error),
         code: (vec!["count"], Severity::Error),
         tools: (Vec::new(), Severity::Error),
+        worlds: (Vec::new(), Severity::Error),
     };
     let found = TeamFile::parse("team.yaml", text.as_bytes())
         .map_or_else(|problems| problems, |file| file.locate(file.team.problems(&known)));

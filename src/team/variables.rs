@@ -11,9 +11,10 @@ use serde_json::Value as Json;
 use super::{Seat, Team};
 use crate::message::Message;
 
-/// The variables of templates. Those from `item` on are defined only in a job, in a task, after `recall` or in `remember`.
-pub(super) const NAMES: &[&str] =
-    &["idea", "round", "role", "news", "history", "notes", "item", "after", "task", "memories", "answer", "data"];
+/// The variables of templates. Those from `item` on are defined only in a job, a task or a move, after `recall` or in `remember`.
+pub(super) const NAMES: &[&str] = &[
+    "idea", "round", "role", "news", "history", "notes", "item", "after", "task", "view", "memories", "answer", "data",
+];
 
 /// A list of messages in two shared parts, so that a long history is never copied to add a few.
 #[derive(Clone, Debug, Default)]

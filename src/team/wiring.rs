@@ -76,3 +76,10 @@ impl Wiring {
         Route::of_message(cause, send_to).flat_map(|route| self.listeners(&route)).copied()
     }
 }
+
+impl Team {
+    /// Whether any role would observe a message with this cause and address.
+    pub(crate) fn would_observe(&self, cause: &Name, address: &str) -> bool {
+        Wiring::new(self).observers(cause, &[address.into()]).next().is_some()
+    }
+}

@@ -49,8 +49,8 @@ impl TeamFile {
         } else if source.text.lines().all(blank) {
             Err(source.refusal(None, "the team file is empty".into()))
         } else {
-            match source.parse() {
-                Ok(team) => Ok(Self { team, source }),
+            match source.parse::<Team>() {
+                Ok(team) => Ok(Self { team: team.with_referee(), source }),
                 Err(error) => Err(source.refusal(error.location().map(|at| at.line() as usize), describe(&error))),
             }
         }

@@ -1,11 +1,14 @@
 //! The usual `mcpServers` file.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::message::Name;
+use crate::{
+    message::Name,
+    program::{self, Program},
+};
 
 /// MCP servers, as a host is configured with them. It may hold secrets, and never prints them.
 #[derive(Clone, Deserialize)]
@@ -24,10 +27,8 @@ impl fmt::Debug for McpConfig {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Server {
-    pub(super) command: Option<String>,
-    pub(super) args: Vec<String>,
-    pub(super) env: BTreeMap<String, String>,
-    pub(super) cwd: Option<PathBuf>,
+    #[serde(flatten)]
+    pub(super) program: Program,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub(super) url: Option<String>,
     pub(super) headers: BTreeMap<String, String>,
@@ -43,32 +44,15 @@ impl McpConfig {
     /// # Errors
     /// With what is wrong, in words that quote none of the file's values.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = encoding_rs::UTF_8.decode(bytes).0;
-        let mut config: Self = json5::from_str(&text).map_err(|error| {
-            let place = error.position().map(|at| format!(" at line {}", at.line + 1)).unwrap_or_default();
-            format!(r#"it is not of the form {{"mcpServers": {{"NAME": {{"command": "…", "args": ["…"]}}}}}}{place}"#)
-        })?;
+        let mut config: Self = program::parse(bytes, "mcpServers")?;
         config.servers.retain(|_, server| !server.disabled);
         for (name, server) in &mut config.servers {
-            if server.command.is_some() == server.url.is_some() {
+            if server.program.command.is_some() == server.url.is_some() {
                 return Err(format!("the server `{name}` needs a `command` or a `url`, and not both"));
             }
-            let Server { command, args, env, url, headers, .. } = server;
-            for value in command.iter_mut().chain(args).chain(env.values_mut()).chain(url).chain(headers.values_mut()) {
-                *value = expanded(value)?;
-            }
+            server.program.expand()?;
+            server.url.iter_mut().chain(server.headers.values_mut()).try_for_each(program::expand)?;
         }
         Ok(config)
     }
-}
-
-fn expanded(mut text: &str) -> Result<String, String> {
-    let mut whole = String::new();
-    while let Some((before, (name, after))) =
-        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    {
-        whole.extend([before, &std::env::var(name).map_err(|_| format!("it uses ${{{name}}}, which is not set"))?]);
-        text = after;
-    }
-    Ok(whole + text)
 }

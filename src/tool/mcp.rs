@@ -1,6 +1,6 @@
 //! The tools of MCP servers, over standard streams or HTTP. A server that has died or hung is started again.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -13,19 +13,17 @@ use rmcp::{
     },
 };
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::{McpConfig, Tool, config::Server};
 use crate::{
     http,
-    message::{MAX_TEXT, Name, excerpt},
+    message::{MAX_TEXT, Name},
     model::ToolSpec,
+    program::LastWords,
     sandbox::end_group,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
-/// All that a server's program inherits. No key is among them.
-const INHERITED: [&str; 6] = ["HOME", "LANG", "LOGNAME", "PATH", "TMPDIR", "USER"];
 
 type Session = Arc<Started>;
 
@@ -46,8 +44,7 @@ struct Connection {
     name: Name,
     server: Server,
     session: tokio::sync::Mutex<Option<Session>>,
-    /// The last line that its program wrote to standard error, which is usually why it died.
-    last_words: Arc<parking_lot::Mutex<String>>,
+    last_words: LastWords,
 }
 
 impl McpConfig {
@@ -55,7 +52,7 @@ impl McpConfig {
     pub(crate) async fn tools(self) -> Result<Vec<Tool>, String> {
         let list = async |(name, server)| {
             let connection =
-                Arc::new(Connection { name, server, session: Default::default(), last_words: Arc::default() });
+                Arc::new(Connection { name, server, session: Default::default(), last_words: LastWords::default() });
             let session = connection.session().await?;
             let listed =
                 tokio::time::timeout(START_PATIENCE, session.service.list_all_tools()).await.ok().and_then(Result::ok);
@@ -100,14 +97,14 @@ impl Connection {
         }
         let started =
             tokio::time::timeout(START_PATIENCE, self.start()).await.unwrap_or(Err("it does not answer".into()));
-        let session = started
-            .map_err(|why| format!("cannot start the MCP server `{}`: {why}{}", self.name, self.last_words.lock()))?;
+        let session =
+            started.map_err(|why| format!("cannot start the MCP server `{}`: {why}{}", self.name, self.last_words))?;
         Ok(current.insert(Arc::new(session)).clone())
     }
 
     async fn start(&self) -> Result<Started, String> {
-        let Server { command, args, env, cwd, url, headers, .. } = &self.server;
-        let Some(program) = command else {
+        let Server { program, url, headers, .. } = &self.server;
+        let Some(command) = program.command() else {
             let header = |(name, value): (&String, &String)| {
                 Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
             };
@@ -124,21 +121,18 @@ impl Connection {
                 .map(|service| Started { service, group: None })
                 .map_err(|_| "nothing at its URL speaks streamable HTTP, or its headers are refused".into());
         };
-        let mut process = tokio::process::Command::new(program);
-        let inherited = INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let (name, mut process) = (command.get_program().display().to_string(), tokio::process::Command::from(command));
         // In a group of its own, so that Ctrl-C lets a call in flight finish.
-        process.args(args).env_clear().envs(inherited).envs(env).process_group(0).kill_on_drop(true);
-        if let Some(folder) = cwd {
-            process.current_dir(folder);
-        }
-        let spawned = TokioChildProcess::builder(process).stderr(Stdio::piped()).max_line_length(MAX_TEXT).spawn();
-        let (transport, errors) = spawned.map_err(|error| format!("cannot run `{program}`: {error}"))?;
-        let listening = tokio::spawn(keep_last_line(errors, self.last_words.clone()));
+        process.process_group(0).kill_on_drop(true);
+        let cannot_run = |error| format!("cannot run `{name}`: {error}");
+        let (errors, listener) = self.last_words.listen().map_err(cannot_run)?;
+        let spawned = TokioChildProcess::builder(process).stderr(errors).max_line_length(MAX_TEXT).spawn();
+        let (transport, _) = spawned.map_err(cannot_run)?;
         let group = transport.id();
         match ().serve(transport).await {
             Ok(service) => Ok(Started { service, group }),
             Err(_) => {
-                let _ = tokio::time::timeout(Duration::from_secs(1), listening).await;
+                let _ = tokio::task::spawn_blocking(move || LastWords::await_end(&listener)).await;
                 Err("it ended, or does not speak MCP".into())
             }
         }
@@ -185,16 +179,5 @@ impl Drop for Doubt<'_> {
         {
             current.take_if(|current| Arc::ptr_eq(current, session));
         }
-    }
-}
-
-async fn keep_last_line(errors: Option<tokio::process::ChildStderr>, last: Arc<parking_lot::Mutex<String>>) {
-    let Some(mut errors) = errors.map(BufReader::new) else { return };
-    let mut line = Vec::new();
-    while (&mut errors).take(4_096).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
-        if !line.trim_ascii().is_empty() {
-            *last.lock() = format!(" ({})", excerpt(String::from_utf8_lossy(&line).trim(), 300));
-        }
-        line.clear();
     }
 }

@@ -130,6 +130,15 @@ def streaming(page):
     expect(page.locator(".draft p")).to_have_text("<b>Half a")
 
 
+def world(page):
+    open_tab(page, "World")
+    expect(page.locator(".scene h2")).to_contain_text(sys.argv[3])
+    page.get_by_label("Time", exact=True).press("Home")
+    expect(page.locator(".scene h2")).to_contain_text(sys.argv[4])
+    expect(page.locator(".sitter, .piece")).to_have_count(int(sys.argv[5]))
+    expect(page.locator(".sitter.out")).to_have_count(0)
+
+
 def dropped_connection(page):
     expect(page.locator(".message")).to_have_count(2)
     page.route("**/views/**", lambda route: route.abort())

@@ -116,6 +116,24 @@ fn another_site_can_neither_read_a_view_nor_get_leave_to_send_the_token() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
+fn the_table_and_the_map_are_drawn_under_a_slider() {
+    let desk = Desk::new("", |call, _| {
+        says(call.prompt.split("one of: ").nth(1).and_then(|list| list.split(',').next()).unwrap_or("Hmm"))
+    });
+    desk.write("town.yaml", callboard::teams::town::yaml(3).replace("when: view.observation.events", "when: false"));
+    for (team, expected) in [("werewolf", ["The cards", "Night 1", "7"]), ("town.yaml", ["21:50", "Day 1, 06:00", "3"])]
+    {
+        let run = desk.expect(0, &format!("run --team {team} --model openai/m --json")).run_id();
+        let view = desk.start(&format!("view {run}"));
+        let address = eventually("its address", || Some(view.stdout().strip_suffix('\n')?.to_owned()));
+        act_out(&desk, &[&["world", &address][..], &expected].concat());
+        desk.expect(0, &format!("report {run} --out report.html"));
+        assert!(fs::read_to_string(desk.path("report.html")).unwrap().contains(r#"class="item scene""#));
+    }
+}
+
+#[test]
 fn graph_prints_the_wiring() {
     let desk = verse();
     let nodes = "flowchart TD\n  n0[\"User\"]\n  n1[\"Poet\"]\n  n2[\"Clerk\"]\n  n3[\"Judge\"]\n";

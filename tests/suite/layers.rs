@@ -5,7 +5,21 @@ use std::{fs, path::Path};
 const LAYERS: [&[&str]; 5] = [
     &["message", "budget", "answer", "team", "protocol", "event"],
     &["coordinator", "role"],
-    &["bus", "http", "journal", "memory", "model", "sandbox", "settings", "shelf", "telemetry", "tool", "workspace"],
+    &[
+        "bus",
+        "http",
+        "journal",
+        "memory",
+        "model",
+        "program",
+        "sandbox",
+        "settings",
+        "shelf",
+        "telemetry",
+        "tool",
+        "workspace",
+        "world",
+    ],
     &["action"],
     &["runtime"],
 ];
@@ -60,5 +74,8 @@ fn a_module_uses_only_the_layers_above_it() {
         assert!(depth > 1 || impure.is_none(), "{impure:?} in {module}");
     }
     let (company, private) = (code("company") + &code("teams"), LAYERS.concat());
-    assert_eq!(imports(&company).into_iter().find(|import| private.contains(import) && *import != "model"), None);
+    assert_eq!(
+        imports(&company).into_iter().find(|import| private.contains(import) && !["model", "world"].contains(import)),
+        None
+    );
 }

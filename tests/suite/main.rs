@@ -11,6 +11,7 @@ mod console;
 mod endpoint;
 mod examples;
 mod fork;
+mod gymnasium;
 mod layers;
 mod leader;
 #[cfg(feature = "local")]
@@ -34,5 +35,8 @@ mod stopping;
 mod subscriptions;
 mod support;
 mod tools;
+mod town;
 mod traces;
+mod werewolf;
 mod window;
+mod worlds;

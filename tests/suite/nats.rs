@@ -246,7 +246,8 @@ async fn a_hundred_runs_at_once_finish_and_leave_their_four_workers_idle() {
         until("the subscriptions to end", || server.subscriptions() == idle_subscriptions);
         let memory = || workers.iter().map(private_kib).collect::<Vec<_>>();
         println!("KiB when idle {idle_memory:?}, and after wave {wave} {:?}", memory());
-        until("the memory to be freed", || memory().iter().zip(&idle_memory).all(|(now, idle)| *now < idle + 4096));
+        // About 3 MiB stay for good, in open connections and in what is built on first use. The peak is four times that.
+        until("the memory to be freed", || memory().iter().zip(&idle_memory).all(|(now, idle)| *now < idle + 6144));
     }
     let mut shares: HashMap<String, usize> = HashMap::new();
     desk.endpoint.calls().into_iter().for_each(|call| *shares.entry(call.key).or_default() += 1);

@@ -9,7 +9,6 @@ use crate::{
     action::{ActionError, Context, work::Letter},
     model::ToolSpec,
     sandbox::Command,
-    team::Wiring,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,10 +83,9 @@ async fn shell(context: &Context, Shell { command }: Shell) -> Result<Outcome, A
 
 fn send(context: &Context, Send { to, text }: Send) -> Outcome {
     context.check_address(&to)?;
-    let team = &context.work.stage.charter.team;
-    if Wiring::new(team).observers(&context.action_name(), &[to.as_str().into()]).next().is_none() {
+    if !context.work.stage.charter.team.would_observe(&context.action_name(), &to) {
         return Err(format!("Nobody would read a message to `{to}`. Send it to a role's name."));
     }
-    context.work.scratch.lock().outbox.push(Letter { to: to.into(), text });
+    context.work.scratch.lock().outbox.push(Letter { to: to.into(), text, call: None });
     Ok("It will be delivered after your answer. Any reply comes in a later turn.".into())
 }

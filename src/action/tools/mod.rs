@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{ActionError, Context};
+use super::{ActionError, Context, world};
 use crate::{
     answer::Schema,
     message::{Name, abridged},
@@ -18,6 +18,7 @@ use crate::{
     protocol::{Asking, Decision},
     team::{Action, BUILT_IN_TOOLS, FILE_TOOLS, FILES, did_you_mean},
     telemetry::spans,
+    world::Call,
 };
 
 const DEFAULT_STEPS: usize = 25;
@@ -32,12 +33,19 @@ const LEFT_OUT: &str = "[This result is left out, to fit your window.]";
 /// What a tool gave, or what went wrong.
 type Outcome = Result<String, String>;
 
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+enum Origin {
+    BuiltIn,
+    Host,
+    World { writes: bool },
+}
+
 /// A tool as a run has recorded it.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Granted {
     spec: ToolSpec,
     server: Option<Name>,
-    is_built_in: bool,
+    origin: Origin,
     is_repeatable: bool,
     needs_approval: bool,
 }
@@ -52,15 +60,21 @@ pub(super) struct Kit<'a> {
 }
 
 impl<'a> Kit<'a> {
-    /// Adds the action's tools to `request`.
+    /// Adds the action's tools, and its world's `calls`, to `request`.
     pub(super) async fn grant(
         context: &'a Context,
         action: &'a Action,
+        calls: Vec<Call>,
         request: &mut ModelRequest,
     ) -> Result<Self, ActionError> {
         let built_in = built_in::specs().into_iter().filter(|spec| names(&action.tools, &spec.name));
+        let of_world = calls.into_iter().map(|Call { name, description, parameters, writes }| {
+            (ToolSpec { name, description, parameters }, Origin::World { writes })
+        });
         let mut tools: Vec<Granted> = built_in
-            .map(|spec| Granted { spec, server: None, is_built_in: true, is_repeatable: true, needs_approval: false })
+            .map(|spec| (spec, Origin::BuiltIn))
+            .chain(of_world)
+            .map(|(spec, origin)| Granted { spec, server: None, origin, is_repeatable: true, needs_approval: false })
             .collect();
         let others: Vec<Name> =
             action.tools.iter().filter(|name| !BUILT_IN_TOOLS.contains(&&***name)).cloned().collect();
@@ -138,8 +152,10 @@ impl<'a> Kit<'a> {
         {
             return Ok(Err(format!("The user did not allow this call, and said: {comment}")));
         }
-        if !tool.is_built_in {
-            return outside::call(context, self.action, tool, call).await;
+        match tool.origin {
+            Origin::Host => return outside::call(context, self.action, tool, call).await,
+            Origin::World { writes } => return world::call(context, &call.name, writes, arguments).await,
+            Origin::BuiltIn => {}
         }
         let span = context.work.tracer().tool(&context.span, call);
         let outcome = built_in::call(&Context { span: span.clone(), ..context.clone() }, &call.name, arguments).await?;

@@ -4,7 +4,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures::FutureExt;
 
-use super::{Granted, LONGEST_RESULT, Outcome};
+use super::{Granted, LONGEST_RESULT, Origin, Outcome};
 use crate::{
     action::{
         ActionError, Context, on_pool,
@@ -31,7 +31,7 @@ pub(super) async fn listed(context: &Context, names: Vec<Name>) -> Result<Vec<Gr
         let granted = wanted.map(|tool| Granted {
             spec: tool.spec.clone(),
             server: tool.server.clone(),
-            is_built_in: false,
+            origin: Origin::Host,
             is_repeatable: tool.is_repeatable,
             needs_approval: tool.needs_approval,
         });

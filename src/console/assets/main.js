@@ -5,6 +5,7 @@ import { Drafts } from "./drafts.js";
 import "./forms.js";
 import { List } from "./lists.js";
 import { poll } from "./polls.js";
+import { Scenes } from "./scenes.js";
 
 const main = document.querySelector("main");
 let leaving = new AbortController();
@@ -29,6 +30,8 @@ function enliven(signal) {
   const [element, place] = [main.querySelector("[data-list]"), document.getElementById("drafts")];
   const list = element && new List(element, signal);
   const drafts = place && new Drafts(place, main.querySelector("[data-run]").dataset.run, list, signal);
+  const stage = main.querySelector(".pane [data-scenes]");
+  const scenes = stage && new Scenes(stage, signal);
   const keepUp = () => {
     const standing = document.getElementById("standing")?.dataset;
     document.title = `${main.querySelector("h1")?.textContent.slice(0, 60) ?? "Run"} · callboard`;
@@ -36,6 +39,7 @@ function enliven(signal) {
     const [news, state] = [document.getElementById("news"), main.querySelector("#standing .badge").textContent];
     if (news.textContent !== state) news.textContent = state;
     list?.grow(Number(standing[element.dataset.list]), standing.live === "1");
+    scenes?.grow(Number(standing.scenes));
     drafts?.keepUp(Number(standing.round), standing.live === "1");
   };
   main.addEventListener("polled", keepUp, { signal });

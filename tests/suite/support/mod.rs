@@ -6,6 +6,7 @@ pub(crate) mod process;
 pub(crate) mod projects;
 pub(crate) mod server;
 pub(crate) mod teams;
+pub(crate) mod townsfolk;
 
 use std::time::{Duration, Instant};
 

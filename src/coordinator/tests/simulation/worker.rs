@@ -173,6 +173,7 @@ impl Worker {
             }
             Some(Move::Jobs(jobs)) => {
                 let spec = |(index, after): (usize, &Vec<u32>)| JobSpec {
+                    seat: None,
                     kind: None,
                     id: "job".into(),
                     input: mix((state, index)).into(),

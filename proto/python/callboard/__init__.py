@@ -1,0 +1,1 @@
+"""Roles for callboard, written in Python."""
