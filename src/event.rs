@@ -87,6 +87,7 @@ impl Question {
 
 /// Tells apart the turns and jobs that are under way at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ActivityId(pub(crate) WorkId);
 
 /// Who is doing what.
@@ -107,6 +108,7 @@ pub struct Activity {
 
 /// The next piece of a reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Tokens {
     /// The turn or job that asked.

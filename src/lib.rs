@@ -26,6 +26,8 @@ mod bus;
 pub mod company;
 mod coordinator;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod http;
 mod journal;
 mod memory;
@@ -45,7 +47,7 @@ mod tool;
 mod workspace;
 pub mod world;
 
-pub use action::{ActionError, Answer, Ask, Context, Job};
+pub use action::{ActionError, Answer, Ask, Context, Job, Performer, Typed};
 pub use answer::schema_for;
 pub use budget::{InvalidAmount, Limits, Price, PriceList, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
@@ -66,6 +68,15 @@ pub use team::{
 };
 pub use tool::{McpConfig, Tool};
 pub use workspace::FolderError;
+
+/// The examples in the manual are compiled, and run unless they need a server or a key.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
+
+#[cfg(test)]
+mod published;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -35,6 +35,7 @@ pub(crate) const MAX_DEPTH: usize = 64;
 
 /// The name of a role, an action or an address. Any text; cheap to clone.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Name(Arc<str>);
 
@@ -84,6 +85,7 @@ impl fmt::Debug for Name {
 
 /// The idea, or one answer of a role.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Message {
     /// The round that produced it. The idea is in round 0.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{ActionError, Answer, Context, declared, gate, window::fitted, work::Letter, world};
+use super::{ActionError, Answer, Context, declared, gate, guest, window::fitted, work::Letter, world};
 use crate::{
     message::{MAX_TEXT, Message, Name, WORLD_CALL},
     team::Action,
@@ -35,8 +35,12 @@ pub(super) async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Me
 async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
     let answers = match &action.uses {
         Some(code) => {
-            let answers =
-                Box::pin(fitted(context, || context.work.stage.toolkit.run_action(code, context.clone()))).await?;
+            let answers = match action.guest_code() {
+                Some(_) => Box::pin(guest::act(context, code)).await?,
+                None => {
+                    Box::pin(fitted(context, || context.work.stage.toolkit.run_action(code, context.clone()))).await?
+                }
+            };
             answers.iter().try_for_each(|answer| vet(context, answer))?;
             answers
         }

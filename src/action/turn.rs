@@ -9,7 +9,7 @@ use tracing::Span;
 use super::{
     ActionError, Context, Stage,
     act::{act, is_due},
-    declared, plan,
+    declared, guest, plan,
     slot::Slot,
     window::fitted,
     work::Work,
@@ -19,7 +19,7 @@ use crate::{
     answer::choice_schema,
     message::{Message, PLAN, excerpt},
     model::Shape,
-    protocol::{JobOrder, JobResult, Order, Outcome, TurnResult},
+    protocol::{JobOrder, JobResult, JobSpec, Order, Outcome, TurnResult},
     role::{Observation, Thought, think},
     telemetry::{Meter, Side, spans},
 };
@@ -165,6 +165,7 @@ async fn do_job(mut context: Context, job: &JobOrder) -> Result<JobResult, Actio
     let input = || job.spec.input.clone();
     let output = match &job.spec.kind {
         Some(kind) if *kind == plan::TASK => plan::do_task(context.clone(), input()).await,
+        Some(kind) if *kind == JobSpec::ASK => guest::ask(&context, input()).await,
         Some(kind) if *kind == world::READ => world::read(&context, input()).await,
         Some(kind) => fitted(&context, || work.stage.toolkit.run_job(kind, context.clone(), input())).await,
         None => fitted(&context, || declared::job(&context, action, input())).await,

@@ -22,6 +22,7 @@ pub use schema::schema_for;
 
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Finish {
     /// It was done.
@@ -44,6 +45,7 @@ impl Finish {
 
 /// A model's reply, before it is read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reply {
     /// What it wrote.
@@ -64,6 +66,7 @@ pub struct Reply {
     pub sealed_tokens: u64,
     /// For an embedding, its numbers, each in four bytes from the lowest.
     #[serde(default, skip_serializing_if = "Bytes::is_empty")]
+    #[cfg_attr(test, schemars(with = "crate::published::Binary"))]
     pub(crate) embedding: Bytes,
 }
 
@@ -73,6 +76,7 @@ fn is_zero(tokens: &u64) -> bool {
 
 /// A model's wish to use a tool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ToolCall {
     /// The provider's id for it, which may be empty.
     pub id: String,

@@ -7,6 +7,7 @@ use crate::message::Name;
 
 /// Where a run stops. Each is a total for the run, however often it is resumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Limits {
     /// The budget that the user set. Without one, [`Limits::DEFAULT_BUDGET`] holds and unpriced models are allowed.
@@ -36,6 +37,7 @@ impl Default for Limits {
 
 /// The most tokens that a request can use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Bound {
     pub(crate) input: u64,
     pub(crate) output: u64,
@@ -49,6 +51,7 @@ impl Bound {
 
 /// What became of a request, as far as money goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Bill {
     /// It was never sent, or the provider refused it.
@@ -75,6 +78,7 @@ impl Bill {
 
 /// An amount that counts against [`Limits`]: money, or tokens where the price is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Charge {
     pub(crate) usd: Usd,
     pub(crate) unpriced_tokens: u64,

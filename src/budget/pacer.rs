@@ -14,6 +14,7 @@ const TOKEN_RETRY_MS: u64 = 1_000;
 
 /// How fast a model may be called, by all of a run's workers together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct RateLimit {
     /// The most requests in any minute, retries included.

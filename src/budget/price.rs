@@ -6,6 +6,7 @@ use super::{Bound, Usd, dollars};
 
 /// The tokens of one call or many, as the provider reported them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Usage {
     /// All input, with the cached parts.
     pub input: u64,
@@ -35,22 +36,28 @@ impl ops::Add for Usage {
 
 /// What a million tokens of a model cost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     /// Input.
     #[serde(with = "dollars")]
+    #[cfg_attr(test, schemars(with = "f64"))]
     pub input: Usd,
     /// Output.
     #[serde(with = "dollars")]
+    #[cfg_attr(test, schemars(with = "f64"))]
     pub output: Usd,
     /// Input read from the cache, where that differs from `input`.
     #[serde(default, with = "dollars::optional")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub cache_read: Option<Usd>,
     /// Input written to the cache, where that differs from `input`.
     #[serde(default, with = "dollars::optional")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub cache_write: Option<Usd>,
     /// Reasoning, where that differs from `output`.
     #[serde(default, with = "dollars::optional")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub reasoning: Option<Usd>,
     /// The longest answer that the model can give, which caps `max_tokens`.
     #[serde(default)]

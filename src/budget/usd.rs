@@ -7,6 +7,7 @@ const MOST_DOLLARS: f64 = 1e9;
 
 /// An amount of US dollars, held as a whole number of billionths so that sums are exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Usd(u64);
 

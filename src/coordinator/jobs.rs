@@ -22,10 +22,8 @@ impl Coordinator {
     /// Work that runs again submits the same graph under the same key, and finds its finished jobs there.
     pub(super) fn submit(&mut self, owner: WorkId, key: StepKey, graph: Arc<Graph>) -> Response {
         if !self.state.graph_numbers.contains_key(&(owner, key)) {
-            if Graph::sorted(&graph.jobs).is_err() {
-                return Response::JobsFailed("the jobs wait for each other".into());
-            } else if graph.jobs.iter().any(|job| job.seat.is_some_and(|seat| seat as usize >= self.committed.len())) {
-                return Response::JobsFailed("a job is for a role that the team does not have".into());
+            if let Some(flaw) = graph.flaw(self.committed.len()) {
+                return Response::JobsFailed(flaw.into());
             }
             self.append(Record::Submitted { owner, key, graph });
         }
@@ -38,6 +36,7 @@ impl Coordinator {
 
     fn start_graph(&mut self, number: u32) {
         let state = &self.state.graphs[number as usize];
+        self.roster.route(number, state.graph.kind());
         let jobs = &state.graph.jobs;
         let unmet: Vec<usize> =
             jobs.iter().map(|job| job.after.iter().filter(|&&index| !state.is_done(index)).count()).collect();

@@ -32,8 +32,8 @@ use crate::{
     budget,
     event::{Event, QuestionId, Summary},
     protocol::{
-        Decision, Ending, FilePath, FromWorker, Lease, Mail, Millis, Pulse, Reason, Record, Remark, Request, Response,
-        StepKey, Ticket, ToWorker, WorkId, WorkerId,
+        Decision, Ending, FilePath, FromWorker, Heartbeat, Lease, Mail, Millis, PROTOCOL, Packet, Pulse, Reason,
+        Record, Remark, Request, Response, StepKey, Ticket, ToWorker, WorkId, WorkerId,
     },
     team::Seat,
 };
@@ -51,6 +51,25 @@ pub(crate) enum Input {
     Stop(Ending),
     Decide(QuestionId, Decision),
     Say(Remark),
+}
+
+impl Input {
+    pub(crate) fn of(packet: Packet) -> Option<Self> {
+        match packet {
+            Packet::FromWorker { worker, body } => Some(Self::Worker(worker, body)),
+            Packet::Pulse(pulse) => Some(Self::Pulse(pulse)),
+            Packet::RollCall => Some(Self::Tick),
+            Packet::Say(remark) => Some(Self::Say(remark)),
+            Packet::Cancel => Some(Self::Stop(Reason::Cancelled.into())),
+            Packet::Decide { work, key, decision } => Some(Self::Decide(QuestionId { work, key }, decision)),
+            Packet::Census
+            | Packet::Presence(_)
+            | Packet::Mail(_)
+            | Packet::Notice(_)
+            | Packet::Tokens(_)
+            | Packet::ToWorker { .. } => None,
+        }
+    }
 }
 
 /// Effects must be carried out in order, and none before the records that precede it are in the journal.
@@ -118,7 +137,9 @@ pub(crate) struct Coordinator {
     prompts: HashMap<Seat, Arc<str>>,
     /// When this coordinator last heard its own pulse, which shows that it was connected.
     echo: Millis,
-    /// The seats that had no worker at the last pulse, and whether the user has been told.
+    /// Whether the user has been told of a worker of another version.
+    has_refused: bool,
+    /// The lanes that had no worker at the last pulse, and whether the user has been told.
     unserved: (BTreeSet<Seat>, bool),
 }
 
@@ -131,7 +152,7 @@ impl Coordinator {
             phase: Phase::Running,
             now,
             effects: Vec::new(),
-            roster: Roster::new(state.epoch, seats),
+            roster: Roster::new(state.epoch, seats, state.charter.team.guest_code().into_iter().cloned().collect()),
             turns_left: 0,
             failures: BTreeMap::new(),
             committed: vec![None; seats],
@@ -141,6 +162,7 @@ impl Coordinator {
             attempts: HashMap::new(),
             prompts: HashMap::new(),
             echo: now,
+            has_refused: false,
             unserved: (BTreeSet::new(), false),
             state,
         };
@@ -202,11 +224,12 @@ impl Coordinator {
             member.heard = self.now;
         }
         match body {
+            FromWorker::Heartbeat(Heartbeat { protocol, .. }) if protocol != PROTOCOL => self.refuse(protocol),
             FromWorker::Heartbeat(heartbeat) if heartbeat.epoch == self.state.epoch => {
                 self.reconcile(worker, &heartbeat);
             }
-            FromWorker::Ready { epoch, seats, slots, excuse } if epoch == self.state.epoch => {
-                self.welcome(worker, &seats, slots, excuse);
+            FromWorker::Ready { epoch, seats, code, slots, excuse } if epoch == self.state.epoch => {
+                self.welcome(worker, &seats, &code, slots, excuse);
             }
             FromWorker::Heartbeat(_) | FromWorker::Ready { .. } => {}
             FromWorker::Request { id, request } => {
@@ -263,7 +286,8 @@ impl Coordinator {
     }
 
     fn pulse(&mut self, ended: bool) {
-        let pulse = Pulse { run: self.state.charter.run, epoch: self.state.epoch, at: self.now, ended };
+        let pulse =
+            Pulse { protocol: PROTOCOL, run: self.state.charter.run, epoch: self.state.epoch, at: self.now, ended };
         self.effects.push(Effect::Pulse(pulse));
     }
 }

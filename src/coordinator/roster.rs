@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::Load;
 use crate::{
+    message::Name,
     protocol::{Lease, Millis, WorkId, WorkerId},
     team::Seat,
 };
+
+/// What a worker serves or does not: a role, by its seat, or after the seats one piece of guest code.
+pub(super) type Lane = Seat;
 
 /// Work that has been in this many crashes runs alone, so that one more can be laid at its door.
 const SUSPECT_STRIKES: u32 = 2;
@@ -26,13 +30,13 @@ pub(super) struct Member {
     serves: Vec<bool>,
     /// Its one slot in use holds a suspect.
     isolated: bool,
-    /// The seats that it serves and that had work when no worker had room. May hold seats that have none any more.
-    backlog: VecDeque<Seat>,
+    /// The lanes that it serves and that had work when no worker had room. May hold lanes that have none any more.
+    backlog: VecDeque<Lane>,
 }
 
 impl Member {
-    fn serves(&self, seat: Seat) -> bool {
-        self.ready && !self.draining && self.serves.get(seat as usize) == Some(&true)
+    fn serves(&self, lane: Lane) -> bool {
+        self.ready && !self.draining && self.serves.get(lane as usize) == Some(&true)
     }
 
     /// A run may fill every slot, even those that other runs use. The worker then takes the runs' work in turn.
@@ -80,28 +84,50 @@ pub(super) struct Roster {
     next: Lease,
     /// Work that has not been offered to anyone yet.
     fresh: VecDeque<WorkId>,
-    /// By seat, the work for which no worker had room.
+    /// By lane, the work for which no worker had room.
     queues: Vec<VecDeque<WorkId>>,
     queued: usize,
     suspects: Vec<WorkId>,
     strikes: HashMap<WorkId, u32>,
     /// By seat, the worker that took its last turn, and so has its memory.
     homes: Vec<Option<WorkerId>>,
+    /// The team's guest code, in order, and the lanes of the open round's graphs that are for it.
+    guests: Vec<Name>,
+    guest_graphs: HashMap<u32, Lane>,
 }
 
 impl Roster {
-    pub(super) fn new(epoch: u32, seats: usize) -> Self {
+    pub(super) fn new(epoch: u32, seats: usize, guests: Vec<Name>) -> Self {
         Self {
             members: BTreeMap::new(),
             leases: BTreeMap::new(),
             next: Lease { epoch, number: 0 },
             fresh: VecDeque::new(),
-            queues: vec![VecDeque::new(); seats],
+            queues: vec![VecDeque::new(); seats + guests.len()],
             queued: 0,
             suspects: Vec::new(),
             strikes: HashMap::new(),
             homes: vec![None; seats],
+            guests,
+            guest_graphs: HashMap::new(),
         }
+    }
+
+    fn guest_lane(&self, code: &Name) -> Option<Lane> {
+        self.guests.binary_search(code).ok().map(|place| (self.homes.len() + place) as Lane)
+    }
+
+    pub(super) fn guest_of(&self, lane: Lane) -> Option<&Name> {
+        self.guests.get((lane as usize).checked_sub(self.homes.len())?)
+    }
+
+    /// Has the jobs of a graph go to workers with the code `kind`, if that is a guest's.
+    pub(super) fn route(&mut self, graph: u32, kind: Option<&Name>) {
+        self.guest_graphs.extend(kind.and_then(|kind| self.guest_lane(kind)).map(|lane| (graph, lane)));
+    }
+
+    fn lane(&self, work: WorkId) -> Lane {
+        work.job.and_then(|job| self.guest_graphs.get(&job.graph).copied()).unwrap_or(work.seat)
     }
 
     pub(super) fn hear(&mut self, worker: WorkerId, now: Millis) -> &mut Member {
@@ -110,15 +136,15 @@ impl Roster {
         member
     }
 
-    pub(super) fn admit(&mut self, worker: WorkerId, seats: &[Seat], slots: u32) {
+    pub(super) fn admit(&mut self, worker: WorkerId, seats: &[Seat], code: &[Name], slots: u32) {
+        let seats = seats.iter().copied().filter(|seat| (*seat as usize) < self.homes.len());
+        let lanes: Vec<Lane> = seats.chain(code.iter().filter_map(|code| self.guest_lane(code))).collect();
         let Some(member) = self.members.get_mut(&worker) else { return };
         (member.ready, member.slots, member.serves) = (true, slots, vec![false; self.queues.len()]);
         member.backlog.clear();
-        for &seat in seats {
-            if let Some(queue) = self.queues.get(seat as usize) {
-                member.serves[seat as usize] = true;
-                member.backlog.extend((!queue.is_empty()).then_some(seat));
-            }
+        for lane in lanes {
+            member.serves[lane as usize] = true;
+            member.backlog.extend((!self.queues[lane as usize].is_empty()).then_some(lane));
         }
     }
 
@@ -134,6 +160,7 @@ impl Roster {
         self.fresh.clear();
         self.suspects.clear();
         self.strikes.clear();
+        self.guest_graphs.clear();
     }
 
     /// Counts a crash against `work`, and says whether that was one too many.
@@ -177,7 +204,7 @@ impl Roster {
 
     fn next_suspect(&mut self) -> Option<(WorkId, WorkerId)> {
         let (index, worker) = self.suspects.iter().enumerate().find_map(|(index, work)| {
-            let free = self.members.iter().find(|(_, member)| member.serves(work.seat) && member.load == 0)?;
+            let free = self.members.iter().find(|(_, member)| member.serves(self.lane(*work)) && member.load == 0)?;
             Some((index, *free.0))
         })?;
         Some((self.suspects.remove(index), worker))
@@ -185,11 +212,11 @@ impl Roster {
 
     fn next_queued(&mut self) -> Option<(WorkId, WorkerId)> {
         for (worker, member) in self.members.iter_mut().filter(|(_, member)| member.has_room()) {
-            while let Some(seat) = member.backlog.pop_front() {
-                let queue = &mut self.queues[seat as usize];
+            while let Some(lane) = member.backlog.pop_front() {
+                let queue = &mut self.queues[lane as usize];
                 let Some(work) = queue.pop_front() else { continue };
                 // To the back, so that one role's many jobs do not keep another role waiting.
-                member.backlog.extend((!queue.is_empty()).then_some(seat));
+                member.backlog.extend((!queue.is_empty()).then_some(lane));
                 self.queued -= 1;
                 return Some((work, *worker));
             }
@@ -199,23 +226,23 @@ impl Roster {
 
     fn next_fresh(&mut self) -> Option<(WorkId, WorkerId)> {
         while let Some(work) = self.fresh.pop_front() {
-            let home = self.homes[work.seat as usize].filter(|_| work.job.is_none());
-            let able = self.members.iter().filter(|(_, member)| member.serves(work.seat) && member.has_room());
+            let (home, lane) = (self.homes[work.seat as usize].filter(|_| work.job.is_none()), self.lane(work));
+            let able = self.members.iter().filter(|(_, member)| member.serves(lane) && member.has_room());
             let rank = |(worker, member): &(&WorkerId, &Member)| {
                 (Some(**worker) == home && member.idle_slots() > 0, member.idle_slots())
             };
             if let Some((worker, _)) = able.max_by_key(rank) {
                 return Some((work, *worker));
             }
-            let queue = &mut self.queues[work.seat as usize];
+            let queue = &mut self.queues[lane as usize];
             queue.push_back(work);
             self.queued += 1;
             if queue.len() == 1 {
-                for (worker, member) in self.members.iter_mut().filter(|(_, member)| member.serves(work.seat)) {
+                for (worker, member) in self.members.iter_mut().filter(|(_, member)| member.serves(lane)) {
                     if Some(*worker) == home {
-                        member.backlog.push_front(work.seat);
+                        member.backlog.push_front(lane);
                     } else {
-                        member.backlog.push_back(work.seat);
+                        member.backlog.push_back(lane);
                     }
                 }
             }
@@ -226,7 +253,7 @@ impl Roster {
     /// Whether a worker other than the one that holds it could start `assignment` now.
     pub(super) fn could_start_elsewhere(&self, assignment: &Assignment) -> bool {
         let idle =
-            |member: &Member| member.serves(assignment.work.seat) && member.has_room() && member.idle_slots() > 0;
+            |member: &Member| member.serves(self.lane(assignment.work)) && member.has_room() && member.idle_slots() > 0;
         self.members.iter().any(|(worker, member)| *worker != assignment.worker && idle(member))
     }
 
@@ -267,8 +294,8 @@ impl Roster {
 
     pub(super) fn loads(&self) -> BTreeMap<Seat, Load> {
         let mut loads: BTreeMap<Seat, Load> = BTreeMap::new();
-        for (seat, queue) in (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_empty()) {
-            loads.entry(seat).or_default().waiting = queue.len();
+        for queue in self.queues.iter().filter(|queue| !queue.is_empty()) {
+            loads.entry(queue[0].seat).or_default().waiting += queue.len();
         }
         for work in self.fresh.iter().chain(&self.suspects) {
             loads.entry(work.seat).or_default().waiting += 1;
@@ -280,10 +307,10 @@ impl Roster {
         loads
     }
 
-    /// The seats that have work waiting and no worker to take it.
-    pub(super) fn unserved(&self) -> BTreeSet<Seat> {
-        let queued = (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_empty()).map(|(seat, _)| seat);
-        let waiting = queued.chain(self.suspects.iter().map(|work| work.seat));
-        waiting.filter(|seat| !self.members.values().any(|member| member.serves(*seat))).collect()
+    /// The lanes that have work waiting and no worker to take it.
+    pub(super) fn unserved(&self) -> BTreeSet<Lane> {
+        let queued = (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_empty()).map(|(lane, _)| lane);
+        let waiting = queued.chain(self.suspects.iter().map(|work| self.lane(*work)));
+        waiting.filter(|lane| !self.members.values().any(|member| member.serves(*lane))).collect()
     }
 }

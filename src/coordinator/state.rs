@@ -11,8 +11,8 @@ use crate::{
     event::{Question, QuestionId, Summary},
     message::{ALL, Message, Name},
     protocol::{
-        Charter, Ending, Mail, Millis, Origin, Proposal, Reason, Record, Report, Reservation, StepKey, StepValue,
-        Ticket, TurnResult, WorkId,
+        Charter, Ending, JobId, JobSpec, Mail, Millis, Origin, Proposal, Reason, Record, Report, Reservation, StepKey,
+        StepValue, Ticket, TurnResult, WorkId,
     },
     team::{Role, Seat, Wiring},
 };
@@ -105,6 +105,21 @@ impl State {
         Some(state)
     }
 
+    /// Whether all that `record` refers to is there. A journal with any other record is damaged.
+    pub(crate) fn admits(&self, record: &Record) -> bool {
+        let has_job = |job: &JobId| {
+            self.graphs.get(job.graph as usize).is_some_and(|state| (job.index as usize) < state.outputs.len())
+        };
+        let has_work =
+            |work: &WorkId| (work.seat as usize) < self.memories.len() && work.job.as_ref().is_none_or(has_job);
+        match record {
+            Record::Reserved(Reservation { work, .. }) | Record::Asked { work, .. } => has_work(work),
+            Record::Submitted { owner, graph, .. } => has_work(owner) && graph.flaw(self.memories.len()).is_none(),
+            Record::JobDone { job, .. } => has_job(job),
+            _ => true,
+        }
+    }
+
     pub(crate) fn apply(&mut self, record: &Record) {
         match record {
             Record::Started { .. } | Record::Kept { .. } => {}
@@ -162,13 +177,22 @@ impl State {
                     epochs[self.round as usize % 2] = self.epoch;
                 }
             }
-            Record::Forgot { work, steps } => steps.iter().for_each(|key| drop(self.steps.remove(&(*work, *key)))),
+            Record::Forgot { work, steps } => steps.iter().for_each(|key| self.forget((*work, *key))),
             Record::RoundClosed { at } => {
                 self.opened = self.began.max(*at);
                 self.close_round();
             }
             Record::Released => self.served = false,
             Record::Ended { ending, .. } => self.ending = Some(ending.clone()),
+        }
+    }
+
+    /// Finished jobs stand, but for one that is no more than a model call.
+    fn forget(&mut self, step: (WorkId, StepKey)) {
+        self.steps.remove(&step);
+        let graph = self.graph_numbers.get(&step).map(|number| &self.graphs[*number as usize].graph);
+        if graph.and_then(|graph| graph.kind()).is_some_and(|kind| *kind == JobSpec::ASK) {
+            self.graph_numbers.remove(&step);
         }
     }
 

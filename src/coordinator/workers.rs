@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Coordinator, Effect, Note};
 use crate::{
-    protocol::{Brief, Heartbeat, Millis, PULSE_MS, Response, Ticket, ToWorker, WorkId, WorkerId},
+    message::Name,
+    protocol::{Brief, Heartbeat, Millis, PROTOCOL, PULSE_MS, Response, Ticket, ToWorker, WorkId, WorkerId},
     team::Seat,
 };
 
@@ -91,14 +92,27 @@ impl Coordinator {
         }
     }
 
+    pub(super) fn refuse(&mut self, protocol: u32) {
+        if !std::mem::replace(&mut self.has_refused, true) {
+            self.notify(format!("a worker is refused: it speaks protocol {protocol}, and this run speaks {PROTOCOL}"));
+        }
+    }
+
     /// The round's mail was published before this worker subscribed, so what its roles observe is published again.
-    pub(super) fn welcome(&mut self, worker: WorkerId, seats: &[Seat], slots: u32, excuse: Option<String>) {
+    pub(super) fn welcome(
+        &mut self,
+        worker: WorkerId,
+        seats: &[Seat],
+        code: &[Name],
+        slots: u32,
+        excuse: Option<String>,
+    ) {
         let member = self.roster.hear(worker, self.now);
         if member.ready {
             return;
         }
         member.excuse = excuse;
-        self.roster.admit(worker, seats, slots);
+        self.roster.admit(worker, seats, code, slots);
         let seats: BTreeSet<_> = seats.iter().collect();
         let observed = self.state.mail.iter().filter(|mail| {
             self.state.wiring.observers(&mail.message.cause_by, &mail.message.send_to).any(|seat| seats.contains(&seat))
@@ -113,13 +127,20 @@ impl Coordinator {
         if seats != self.unserved.0 {
             self.unserved = (seats, false);
         } else if !seats.is_empty() && !std::mem::replace(&mut self.unserved.1, true) {
-            let names: Vec<&str> = seats.iter().take(NAMED).map(|seat| &*self.state.role(*seat).name).collect();
+            let names: Vec<&str> = seats
+                .iter()
+                .take(NAMED)
+                .map(|lane| &**self.roster.guest_of(*lane).unwrap_or_else(|| &self.state.role(*lane).name))
+                .collect();
             let mut notice = format!("waiting for a worker that serves {}", names.join(", "));
             if seats.len() > NAMED {
                 notice = format!("{notice} and {} more roles", seats.len() - NAMED);
             }
             self.notify(match self.roster.members.values().find_map(|member| member.excuse.as_ref()) {
                 Some(excuse) => format!("{notice}; one that is there cannot serve {excuse}"),
+                None if seats.iter().all(|lane| self.roster.guest_of(*lane).is_some()) => {
+                    format!("{notice}; start the program that has that code")
+                }
                 None => format!("{notice}; start one with `callboard worker --nats …`"),
             });
         }

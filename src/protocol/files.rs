@@ -11,6 +11,7 @@ const MAX_PART: usize = 240;
 
 /// A path inside a run's folder, with `/` between its parts. Decoding checks it too, so none from the bus can escape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub(crate) struct FilePath(String);
 
@@ -75,8 +76,10 @@ impl fmt::Display for FilePath {
 
 /// Files by content, with those contents that the receiver may not have yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Writes {
     pub(crate) paths: BTreeMap<FilePath, Digest>,
+    #[cfg_attr(test, schemars(with = "BTreeMap<Digest, crate::published::Binary>"))]
     pub(crate) blobs: BTreeMap<Digest, Bytes>,
 }
 

@@ -9,6 +9,7 @@ pub(crate) type Millis = u64;
 
 /// The name of a run: a ULID, so ids sort by the time at which their runs began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct RunId(pub(crate) ulid::Ulid);
 
@@ -67,6 +68,7 @@ impl fmt::Display for RunId {
 
 /// A worker's part in one run. A worker that forgets a run and joins it again does so under a new id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct WorkerId(pub(crate) u64);
 
 impl WorkerId {
@@ -78,6 +80,7 @@ impl WorkerId {
 
 /// A job: its graph, numbered within the round, and its place in that graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct JobId {
     pub(crate) graph: u32,
     pub(crate) index: u32,
@@ -85,6 +88,7 @@ pub(crate) struct JobId {
 
 /// A turn or a job: the unit that is given to a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct WorkId {
     pub(crate) round: u32,
     pub(crate) seat: Seat,
@@ -94,6 +98,7 @@ pub(crate) struct WorkId {
 
 /// One attempt at some work. Only the attempt that holds the current lease can commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Lease {
     pub(crate) epoch: u32,
     pub(crate) number: u64,
@@ -101,6 +106,7 @@ pub(crate) struct Lease {
 
 /// One attempt at a step, named after the request that asked for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Ticket {
     pub(crate) worker: WorkerId,
     pub(crate) request: u64,
@@ -108,7 +114,12 @@ pub(crate) struct Ticket {
 
 /// The first 160 bits of a BLAKE3 hash.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Digest(#[serde(with = "serde_bytes")] [u8; 20]);
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Digest(
+    #[serde(with = "serde_bytes")]
+    #[cfg_attr(test, schemars(with = "crate::published::Binary"))]
+    [u8; 20],
+);
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -24,6 +24,9 @@ pub(crate) use record::{Charter, Ending, Origin, Record, Remark, Reservation, Sh
 pub use work::{Asking, Decision};
 pub(crate) use work::{Call, Graph, JobResult, JobSpec, Proposal, Report, StepKey, StepValue, TurnResult};
 
+/// The major version of the wire. A pulse and a heartbeat carry it, and keep their form in every version.
+pub(crate) const PROTOCOL: u32 = 1;
+
 /// How often a coordinator sends a [`Pulse`]. Workers answer each one, so this is the beat of the whole protocol.
 pub(crate) const PULSE_MS: Millis = 500;
 

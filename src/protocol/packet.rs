@@ -18,6 +18,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Packet {
     Mail(Mail),
@@ -58,6 +59,7 @@ impl Packet {
 
 /// What a worker says of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Presence {
     /// As a [`Stint`](crate::Stint) gives it. It lasts as long as the worker's process.
@@ -78,6 +80,7 @@ pub struct Presence {
 
 /// A message on its way to the roles that observe it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Mail {
     /// Its place among the messages of its round.
     pub(crate) place: u32,
@@ -88,7 +91,10 @@ pub(crate) struct Mail {
 
 /// A coordinator's sign of life, by which workers also find its run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Pulse {
+    /// The major version of the wire.
+    pub(crate) protocol: u32,
     pub(crate) run: RunId,
     pub(crate) epoch: u32,
     pub(crate) at: Millis,
@@ -97,6 +103,7 @@ pub(crate) struct Pulse {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FromWorker {
     Heartbeat(Heartbeat),
@@ -104,6 +111,9 @@ pub(crate) enum FromWorker {
     Ready {
         epoch: u32,
         seats: Vec<Seat>,
+        /// The guest code that it has, each as `LANGUAGE/NAME`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        code: Vec<Name>,
         slots: u32,
         excuse: Option<String>,
     },
@@ -123,7 +133,10 @@ pub(crate) enum FromWorker {
 
 /// The answer to a pulse: all that the worker holds, so that the coordinator can repair whatever was lost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Heartbeat {
+    /// The major version of the wire.
+    pub(crate) protocol: u32,
     pub(crate) epoch: u32,
     /// The time on the pulse that it answers.
     pub(crate) pulse: Millis,
@@ -140,6 +153,7 @@ pub(crate) struct Heartbeat {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
     /// May I take this step? One that is `once` is not granted again after an attempt whose outcome is unknown.
@@ -178,6 +192,7 @@ impl Request {
 
 /// Asks for what a replica lacks of its role's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Recall {
     pub(crate) seat: Seat,
     pub(crate) round: u32,
@@ -188,6 +203,7 @@ pub(crate) struct Recall {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Recalled {
     /// A page of the history, from where it was asked for.
     pub(crate) history: Vec<Arc<Message>>,
@@ -197,6 +213,7 @@ pub(crate) struct Recalled {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Response {
     /// The step was finished before.
@@ -212,7 +229,7 @@ pub(crate) enum Response {
         files: BTreeMap<FilePath, Digest>,
     },
     JobsFailed(String),
-    File(Option<Bytes>),
+    File(#[cfg_attr(test, schemars(with = "Option<crate::published::Binary>"))] Option<Bytes>),
     Files(BTreeMap<FilePath, Digest>),
     Recalled(Recalled),
     /// The lease or round that the request was about is over.
@@ -220,6 +237,7 @@ pub(crate) enum Response {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Outcome {
     Turn(Arc<TurnResult>),
@@ -234,6 +252,7 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ToWorker {
     Brief(Brief),
@@ -243,6 +262,7 @@ pub(crate) enum ToWorker {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Brief {
     pub(crate) charter: Arc<Charter>,
     /// No step will be granted, so a worker needs no model to take part.
@@ -254,6 +274,7 @@ pub(crate) struct Brief {
 /// Mail is published only from the journal and each piece has its own place, so having the right count of it is
 /// having the right mail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Order {
     pub(crate) lease: Lease,
     pub(crate) work: WorkId,
@@ -270,6 +291,7 @@ pub(crate) struct Order {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct JobOrder {
     pub(crate) action: u32,
     /// Whether the turn had answers before it submitted the job.
@@ -282,6 +304,7 @@ pub(crate) struct JobOrder {
 
 /// A job that another comes after.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Prior {
     pub(crate) id: Name,
     pub(crate) output: Arc<Value>,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How many bytes to keep of the earlier text's start, what to put next, and how many to keep of its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Patch(usize, String, usize);
 
 impl Patch {

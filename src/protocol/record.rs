@@ -16,6 +16,7 @@ use crate::{
 
 /// What is fixed when a run starts. The team names all its models, and holds their prices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Charter {
     pub(crate) run: RunId,
     pub(crate) idea: Arc<str>,
@@ -24,6 +25,7 @@ pub(crate) struct Charter {
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
@@ -75,6 +77,7 @@ impl Reason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Ending {
     pub(crate) reason: Reason,
     pub(crate) detail: Option<String>,
@@ -97,6 +100,7 @@ impl From<Reason> for Ending {
 
 /// A message from the user to a run that has begun.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Remark {
     /// Tells a repeat from the same words said again.
     pub(crate) id: u64,
@@ -106,6 +110,7 @@ pub(crate) struct Remark {
 
 /// Leave for a worker to take a step, and the worst case that is charged meanwhile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Reservation {
     pub(crate) ticket: Ticket,
     pub(crate) work: WorkId,
@@ -122,10 +127,12 @@ pub(crate) struct Reservation {
 
 /// The name of the worker that did a turn or job, when it was ordered to, and how long that took.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Shift(pub(crate) u32, pub(crate) Millis, pub(crate) Millis);
 
 /// Where a step stood in the run that it is inherited from. The order puts equal requests together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Origin {
     pub(crate) request: Digest,
     pub(crate) round: u32,
@@ -136,6 +143,7 @@ pub(crate) struct Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Record {
     /// Always first. Opens round 1.

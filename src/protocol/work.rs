@@ -17,6 +17,7 @@ use crate::{
 ///
 /// A changed request is a new step, repeated samples stay distinct, and steps may run in any order or at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct StepKey {
     pub(crate) request: Digest,
     pub(crate) occurrence: u32,
@@ -24,6 +25,7 @@ pub(crate) struct StepKey {
 
 /// What a finished step gave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StepValue {
     Reply(Arc<Reply>),
@@ -37,6 +39,7 @@ pub(crate) enum StepValue {
 
 /// What a person says to a question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// A result is published as it is, or a tool is called.
@@ -51,6 +54,7 @@ pub enum Decision {
 
 /// What a question is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Asking {
@@ -64,6 +68,7 @@ pub enum Asking {
 
 /// A question, as it is put to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Proposal {
     pub(crate) kind: Asking,
     pub(crate) action: Name,
@@ -73,6 +78,7 @@ pub(crate) struct Proposal {
 
 /// What a team has to say about its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Report {
     pub(crate) text: String,
     /// A run that ends on this report has failed.
@@ -81,6 +87,7 @@ pub(crate) struct Report {
 
 /// The part of a step that costs money.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Call {
     pub(crate) model: ModelName,
     pub(crate) bound: Bound,
@@ -90,6 +97,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct JobSpec {
     /// The registered code that does it. Without one, it is an item of its action's `for_each`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -104,8 +112,14 @@ pub(crate) struct JobSpec {
     pub(crate) after: Vec<u32>,
 }
 
+impl JobSpec {
+    /// The kind of the job by which code in another language calls its action's model.
+    pub(crate) const ASK: &str = "<ask>";
+}
+
 /// Jobs that an action submitted together, with what its turn had done by then.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Graph {
     /// The action's place among its role's.
     pub(crate) action: u32,
@@ -118,6 +132,20 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    /// The kind of its first job.
+    pub(crate) fn kind(&self) -> Option<&Name> {
+        self.jobs.first()?.kind.as_ref()
+    }
+
+    /// Why a team of this many roles cannot run it.
+    pub(crate) fn flaw(&self, roles: usize) -> Option<&'static str> {
+        if Self::sorted(&self.jobs).is_err() {
+            return Some("the jobs wait for each other");
+        }
+        let is_stray = |job: &JobSpec| job.seat.is_some_and(|seat| seat as usize >= roles);
+        self.jobs.iter().any(is_stray).then_some("a job is for a role that the team does not have")
+    }
+
     /// For each job, the jobs that name it in their `after`.
     pub(crate) fn dependents(jobs: &[JobSpec]) -> Vec<Vec<u32>> {
         let mut dependents = vec![Vec::new(); jobs.len()];
@@ -154,6 +182,7 @@ impl Graph {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct JobResult {
     pub(crate) output: Arc<Value>,
     #[serde(default, skip_serializing_if = "Writes::is_empty")]
@@ -161,6 +190,7 @@ pub(crate) struct JobResult {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct TurnResult {
     /// Every answer of the turn, in order. All join the role's history.
     pub(crate) answers: Vec<Arc<Message>>,

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crate::{
     budget::Bill,
     protocol::{
-        Brief, FromWorker, Heartbeat, Lease, Millis, Order, Outcome, PULSE_MS, Pulse, Request, Response, ToWorker,
+        Brief, FromWorker, Heartbeat, Lease, Millis, Order, Outcome, PROTOCOL, PULSE_MS, Pulse, Request, Response,
+        ToWorker,
     },
     team::Seat,
 };
@@ -49,6 +50,8 @@ pub(crate) struct Link {
     draining: bool,
     /// The epoch's last pulse has been heard.
     ended: bool,
+    /// The coordinator speaks another version, so it gets heartbeats, which tell it so, and no more.
+    is_foreign: bool,
     heard: Millis,
     pulse: Millis,
     leases: BTreeMap<Lease, Seat>,
@@ -74,7 +77,7 @@ impl Link {
         if !self.is_current(pulse.epoch) {
             return;
         }
-        (self.heard, self.pulse) = (now, pulse.at);
+        (self.heard, self.pulse, self.is_foreign) = (now, pulse.at, pulse.protocol != PROTOCOL);
         if pulse.ended {
             self.ended = true;
             self.dismiss();
@@ -89,7 +92,7 @@ impl Link {
     }
 
     pub(crate) fn hear(&mut self, epoch: u32, body: ToWorker, now: Millis) {
-        if !self.is_current(epoch) {
+        if self.is_foreign || !self.is_current(epoch) {
             return;
         }
         self.heard = now;
@@ -135,7 +138,7 @@ impl Link {
     }
 
     pub(crate) fn ready(&mut self, seats: Vec<Seat>, slots: u32, excuse: Option<String>) {
-        let ready = FromWorker::Ready { epoch: self.epoch, seats, slots, excuse };
+        let ready = FromWorker::Ready { epoch: self.epoch, seats, code: Vec::new(), slots, excuse };
         self.effects.push_back(Effect::Send(self.ready.insert(ready).clone()));
     }
 
@@ -194,6 +197,7 @@ impl Link {
 
     fn heartbeat(&mut self, busy: u32) {
         self.effects.push_back(Effect::Send(FromWorker::Heartbeat(Heartbeat {
+            protocol: PROTOCOL,
             epoch: self.epoch,
             pulse: self.pulse,
             briefed: self.ready.is_some(),

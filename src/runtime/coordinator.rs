@@ -11,7 +11,7 @@ use super::{clock::now, site::Site};
 use crate::{
     bus::{Bus, Subscription},
     coordinator::{Coordinator, Effect, Input, Mode, Pacer, State},
-    event::{Event, QuestionId, Summary},
+    event::{Event, Summary},
     journal::{FileJournal, Journal, JournalError, frame},
     protocol::{
         Ending, FilePath, PULSE_MS, Packet, Reason, ToWorker,
@@ -83,7 +83,7 @@ impl CoordinatorActor {
                 let actor = context.address();
                 bus.subscribe(
                     subject,
-                    Box::new(move |packet| input_of(packet).into_iter().for_each(|input| actor.do_send(input))),
+                    Box::new(move |packet| Input::of(packet).into_iter().for_each(|input| actor.do_send(input))),
                 )
             };
             let follower = events.downgrade();
@@ -250,30 +250,13 @@ impl CoordinatorActor {
     }
 }
 
-fn input_of(packet: Packet) -> Option<Input> {
-    match packet {
-        Packet::FromWorker { worker, body } => Some(Input::Worker(worker, body)),
-        Packet::Pulse(pulse) => Some(Input::Pulse(pulse)),
-        Packet::RollCall => Some(Input::Tick),
-        Packet::Say(remark) => Some(Input::Say(remark)),
-        Packet::Cancel => Some(Input::Stop(Reason::Cancelled.into())),
-        Packet::Decide { work, key, decision } => Some(Input::Decide(QuestionId { work, key }, decision)),
-        Packet::Census
-        | Packet::Presence(_)
-        | Packet::Mail(_)
-        | Packet::Notice(_)
-        | Packet::Tokens(_)
-        | Packet::ToWorker { .. } => None,
-    }
-}
-
 impl Actor for CoordinatorActor {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
         context.notify(Flush);
         context.run_interval(Duration::from_millis(PULSE_MS), |actor, context| {
-            if let Some(input) = actor.private.as_deref().and_then(FileJournal::take_post).and_then(input_of) {
+            if let Some(input) = actor.private.as_deref().and_then(FileJournal::take_post).and_then(Input::of) {
                 actor.take(input, context);
             }
             actor.take(Input::Tick, context);

@@ -5,7 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::Error;
 use crate::{
-    action::{ActionError, Answer, Context, Toolkit, on_pool},
+    action::{ActionError, Answer, Context, Toolkit, Typed, on_pool},
     message::Name,
     model::Provider,
     sandbox::Command,
@@ -84,7 +84,7 @@ impl Host {
         self
     }
 
-    /// Registers an async function as the code of the actions that say `uses: NAME`.
+    /// Registers an async function as the code of the actions that say `uses: NAME`. The name has no `/`.
     #[must_use]
     pub fn action<F, Fut, Answers>(mut self, name: impl Into<Name>, code: F) -> Self
     where
@@ -94,6 +94,12 @@ impl Host {
     {
         Arc::make_mut(&mut self.toolkit).add_action(name.into(), code);
         self
+    }
+
+    /// Registers a function that a role [performs](crate::Role::performs).
+    #[must_use]
+    pub fn typed<In, Out>(self, function: impl Typed<In, Out>) -> Self {
+        self.action(function.name(), move |context| function.answer(context))
     }
 
     /// Registers an async function as the code of the [`Job`](crate::Job)s of one kind. Every worker of a role must

@@ -215,9 +215,16 @@ pub(super) fn open_journal(
     (frames, state)
 }
 
+pub(super) fn refuse_guests(team: &Team) -> Result<(), Error> {
+    team.guest_code().first().map_or(Ok(()), |code| {
+        Err(Error::Usage(format!("`{code}` is done by a worker of its own, which only a run with --nats can reach")))
+    })
+}
+
 impl Host {
     /// Makes sure that this process can take every turn, and readies the models.
     async fn prepare(&self, team: &Team) -> Result<(), Error> {
+        refuse_guests(team)?;
         if let Some((role, obstacle)) =
             team.roles.iter().find_map(|role| Some((role, self.toolkit.obstacle(team, role, false)?)))
         {

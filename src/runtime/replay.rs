@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Error, Run, RunRef, Runtime,
     coordinator::{CoordinatorActor, Launch},
-    launch::{open_journal, successor},
+    launch::{open_journal, refuse_guests, successor},
 };
 use crate::{
     budget::Limits,
@@ -38,6 +38,7 @@ impl Runtime {
     pub async fn replay(&self, source: RunRef, team: Option<Team>) -> Result<Replay, Error> {
         let (old, inherited) = self.inherit(source, 1).await?;
         let team = successor(team, &old);
+        refuse_guests(&team)?;
         let problems = team.problems(&self.host.toolkit.known([Severity::Warning, Severity::Error, Severity::Warning]));
         let lacking = team.roles.iter().find_map(|role| self.host.toolkit.obstacle(&team, role, true));
         if problems.has_errors() {

@@ -169,8 +169,11 @@ pub(super) fn fold_onto(
     mut before: impl FnMut(&State, &Record),
     mut after: impl FnMut(&State, &Record),
 ) -> Result<usize, JournalError> {
-    frame::read(bytes, |record| {
+    let mut is_whole = true;
+    let sound = frame::read(bytes, |record| {
+        is_whole &= state.as_ref().is_none_or(|state| state.admits(&record));
         match state {
+            _ if !is_whole => return,
             Some(state) => {
                 before(state, &record);
                 state.apply(&record);
@@ -178,6 +181,10 @@ pub(super) fn fold_onto(
             None => *state = State::begin(&record),
         }
         state.iter().for_each(|state| after(state, &record));
+    })?;
+    is_whole.then_some(sound).ok_or(JournalError::Damaged {
+        at: sound,
+        cause: "a record before this names work that the run does not have".into(),
     })
 }
 

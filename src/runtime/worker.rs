@@ -20,7 +20,7 @@ use crate::{
     bus::{Bus, Subscription},
     memory::Memories,
     message::Name,
-    protocol::{Packet, Presence, Pulse, RunId, subject},
+    protocol::{PROTOCOL, Packet, Presence, Pulse, RunId, subject},
 };
 
 const CENSUS_PATIENCE: Duration = Duration::from_millis(300);
@@ -104,7 +104,9 @@ impl Handler<ToWorkerActor> for WorkerActor {
                 if self.joining && !pulse.ended {
                     self.sessions
                         .entry(pulse.run)
-                        .or_insert_with(|| Session::join(pulse.run, self.post.clone(), context.address()));
+                        .or_insert_with(|| {
+if pulse.protocol != PROTOCOL { tracing::error!(run = %pulse.run, "the run is refused: it speaks protocol {}, and this worker speaks {PROTOCOL}", pulse.protocol); }
+Session::join(pulse.run, self.post.clone(), context.address()) });
                 }
                 self.sessions.get(&pulse.run).inspect(|session| session.do_send(ToSession::Pulse(pulse)));
             }

@@ -8,6 +8,7 @@ use crate::message::{ALL, Name};
 
 /// Something that a role can do. Its name is the `cause_by` of its messages, which other roles watch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Action {
     pub(crate) name: Name,
@@ -165,7 +166,7 @@ impl Action {
         self
     }
 
-    /// Runs the Rust function that the host has registered as `code`.
+    /// Runs the Rust function that the host has registered as `code`, or for `python/NAME` that of a Python worker.
     #[must_use]
     pub fn uses(name: impl Into<Name>, code: impl Into<Name>) -> Self {
         Self { uses: Some(code.into()), ..Self::named(name) }
@@ -264,7 +265,12 @@ impl Action {
 
     /// Whether what it `uses` is to be registered with the host that takes its turns.
     pub(crate) fn is_hosts_code(&self) -> bool {
-        self.uses.is_some() && !self.is_referee()
+        self.uses.is_some() && !self.is_referee() && self.guest_code().is_none()
+    }
+
+    /// What it `uses`, where that is `LANGUAGE/NAME`: code that a worker of its own does as a job.
+    pub(crate) fn guest_code(&self) -> Option<&Name> {
+        self.uses.as_ref().filter(|code| code.contains('/'))
     }
 
     /// Its templates, each with its key.

@@ -4,6 +4,7 @@ use super::ModelName;
 
 /// A role's long-term memory, which lasts across runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Memory {

@@ -49,6 +49,7 @@ use crate::{
 
 /// Roles that work on one idea, under one budget.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Team {
     #[serde(default = "Team::unnamed")]
@@ -56,6 +57,7 @@ pub struct Team {
     #[serde(default)]
     pub(crate) model: Option<ModelName>,
     #[serde(default, with = "dollars::optional")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub(crate) budget: Option<Usd>,
     #[serde(default)]
     pub(crate) rounds: Option<u32>,
@@ -85,8 +87,8 @@ impl Team {
 
     /// Adds a role. The order of hiring is the order of a round's messages.
     #[must_use]
-    pub fn hire(mut self, role: Role) -> Self {
-        self.roles.push(role);
+    pub fn hire(mut self, role: impl Into<Role>) -> Self {
+        self.roles.push(role.into());
         self
     }
 
@@ -196,6 +198,10 @@ impl Team {
 
     pub(crate) fn models(&self) -> BTreeSet<&ModelName> {
         self.roles.iter().flat_map(|role| self.models_of(role)).flatten().collect()
+    }
+
+    pub(crate) fn guest_code(&self) -> BTreeSet<&Name> {
+        self.roles.iter().flat_map(|role| &role.actions).filter_map(Action::guest_code).collect()
     }
 
     /// Whether some role needs a model and the team names none for it.

@@ -6,6 +6,7 @@ use crate::message::Name;
 
 /// A provider and one of its models, written `PROVIDER/MODEL`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct ModelName(Name);
 

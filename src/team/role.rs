@@ -8,6 +8,7 @@ use crate::message::{Name, SELF, USER_REQUIREMENT};
 
 /// How a role with several actions spends a turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum React {
@@ -22,6 +23,7 @@ pub enum React {
 
 /// A member of a team: who it is, what wakes it, and what it can do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Role {
     pub(crate) name: Name,

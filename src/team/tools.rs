@@ -38,6 +38,7 @@ pub(super) fn flaws(role: &Role, action: &Action, known: &Known<'_>) -> Vec<(&'s
             has_tools && !is_code && action.prompt.is_none(),
             "`tools` are for a model, so they go with a `prompt`",
         ),
+        ("tools", has_tools && action.guest_code().is_some(), "`tools` are not offered to code in another language"),
         ("confirm", !has_tools && !action.confirm.is_empty(), "`confirm` is about `tools`, and there are none"),
         ("max_steps", !has_tools && action.max_steps.is_some(), "`max_steps` is about `tools`, and there are none"),
         ("name", remembers && role.memory.is_none(), "it recalls or remembers, and its role has no `memory`"),

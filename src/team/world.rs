@@ -18,6 +18,7 @@ pub(crate) const WORLD_ROUNDS: u32 = 20_000;
 
 /// The world that a team acts in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct WorldRef {

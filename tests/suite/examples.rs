@@ -1,13 +1,14 @@
-//! Every team in `examples` is checked, and run on scripted replies.
+//! Every team and program in `examples` is run, on scripted replies.
 
-use std::fs;
+use std::{fs, path::Path, process::Command};
 
 use serde_json::json;
 
 use crate::support::{
     endpoint::{Answer, Call, calls, says},
     hold,
-    process::Desk,
+    process::{BINARY, Desk},
+    server::{JETSTREAM, Server},
 };
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
@@ -52,4 +53,53 @@ fn each_passes_check_and_runs() {
             assert!(fs::read_to_string(desk.path("out/report.md")).unwrap().contains("price 3\n\nprice 4"));
         }
     }
+}
+
+/// `cargo test` builds the examples, unless it is asked for one target alone.
+fn program(desk: &Desk, name: &str) -> Command {
+    let mut command = Command::new(Path::new(BINARY).with_file_name("examples").join(name));
+    command.env_clear().envs(desk.command(&[], "").get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+#[test]
+#[ignore = "needs nats-server, and the examples built"]
+fn each_program_runs() {
+    let mut desk = Desk::new("roles: [{name: Crier, actions: [{name: Cry, uses: shout}]}]", |_, _| says("Leaves fall"));
+    let printed = [
+        ("first_team", "Critic: Leaves fall"),
+        ("custom_action", "Herald: 4 words"),
+        ("typed", r#"Cashier (price): {"cents":700}"#),
+        ("testing", "as it should"),
+    ];
+    for (name, words) in printed {
+        let said = desk.spawn(&mut program(&desk, name)).exits(0).stdout();
+        assert!(said.contains(words), "{name}: {said}");
+    }
+    let server = Server::start(&mut desk, JETSTREAM);
+    let worker = desk.spawn(program(&desk, "custom_worker").arg(&server.url));
+    desk.expect(0, "run hush --team team.yaml --out out");
+    assert_eq!(desk.said("out"), ["HUSH"]);
+    worker.signal("INT");
+    worker.exits(0);
+    let programs =
+        fs::read_dir(EXAMPLES).unwrap().filter(|file| file.as_ref().unwrap().path().extension() == Some("rs".as_ref()));
+    assert_eq!(programs.count(), printed.len() + 1);
+}
+
+/// The README's example is that of a crate elsewhere, which gets callboard from this checkout's last commit.
+#[test]
+#[ignore = "builds a crate, with git and the registry"]
+fn slow_a_crate_that_depends_on_callboard_by_git_runs_the_readmes_example() {
+    let (desk, root) = (Desk::new("", |_, _| says("Leaves fall")), env!("CARGO_MANIFEST_DIR"));
+    let readme = fs::read_to_string(format!("{root}/README.md")).unwrap();
+    desk.write("src/main.rs", readme.split("```rust,no_run\n").nth(1).unwrap().split("```").next().unwrap());
+    let callboard = format!(r#"callboard = {{ git = "file://{root}", default-features = false }}"#);
+    let tokio = r#"tokio = { version = "1", features = ["macros", "rt-multi-thread"] }"#;
+    desk.write("Cargo.toml", format!("package = {{ name = \"verse\", edition = \"2024\" }}\nprofile.dev.debug = false\n[dependencies]\n{callboard}\n{tokio}\n"));
+    let built =
+        Command::new("cargo").args(["build", "--target-dir", "target"]).current_dir(desk.path("")).output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    let said = desk.spawn(&mut program(&desk, desk.path("target/debug/verse").to_str().unwrap())).exits(0).stdout();
+    assert!(said.contains("Critic: Leaves fall"), "{said}");
 }

@@ -24,6 +24,7 @@ mod people;
 mod plans;
 mod project;
 mod providers;
+mod python;
 mod recordings;
 #[cfg(target_os = "linux")]
 mod sandbox;

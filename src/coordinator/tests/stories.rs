@@ -76,7 +76,7 @@ impl Story {
     fn join(&mut self, worker: u64, slots: u32) {
         self.held.insert(worker, BTreeMap::new());
         let seats = (0..self.rules.state.memories.len() as u32).collect();
-        self.from(worker, FromWorker::Ready { epoch: 0, seats, slots, excuse: None });
+        self.from(worker, FromWorker::Ready { epoch: 0, seats, code: Vec::new(), slots, excuse: None });
     }
 
     fn roles_of(&self, worker: u64) -> Vec<&str> {
@@ -86,6 +86,7 @@ impl Story {
     fn heartbeat(&self, worker: u64) -> Heartbeat {
         let leases: Vec<Lease> = self.held[&worker].values().copied().collect();
         Heartbeat {
+            protocol: crate::protocol::PROTOCOL,
             pulse: self.now,
             briefed: true,
             busy: leases.len() as u32,
@@ -98,7 +99,13 @@ impl Story {
     fn wait(&mut self, time: Millis) {
         for _ in 0..time / PULSE_MS {
             self.now += PULSE_MS;
-            self.input(Input::Pulse(Pulse { run: RunId(ulid::Ulid::nil()), epoch: 0, at: self.now, ended: false }));
+            self.input(Input::Pulse(Pulse {
+                protocol: crate::protocol::PROTOCOL,
+                run: RunId(ulid::Ulid::nil()),
+                epoch: 0,
+                at: self.now,
+                ended: false,
+            }));
             for worker in self.held.keys().copied().collect::<Vec<_>>() {
                 self.from(worker, FromWorker::Heartbeat(self.heartbeat(worker)));
             }
@@ -260,4 +267,14 @@ fn a_failure_ends_the_run_only_when_the_rounds_other_work_is_in() {
     story.finish(1, "B");
     assert_eq!(story.reason(), Some(Reason::Failed));
     assert_eq!(story.ending.unwrap().waiting, ["A"]);
+}
+
+#[test]
+fn a_worker_of_another_version_is_refused_and_the_user_is_told_once() {
+    let mut story = Story::start(&["Alice"], RateLimit::default());
+    for _ in 0..2 {
+        story.from(1, FromWorker::Heartbeat(Heartbeat { protocol: 7, ..Heartbeat::default() }));
+    }
+    assert_eq!(story.notices, ["a worker is refused: it speaks protocol 7, and this run speaks 1"]);
+    assert!(story.rules.roster.members.is_empty());
 }

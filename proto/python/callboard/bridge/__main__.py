@@ -54,7 +54,7 @@ def main() -> None:
             answer = json.dumps({"ok": bridge.answer(json.loads(line))}, allow_nan=False)
         except Refused as why:
             answer = json.dumps({"refused": str(why)})
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - whatever an environment raises is the run's to report
             answer = json.dumps({"error": f"{type(error).__name__}: {error}"})
         print(answer, file=answers, flush=True)
 

@@ -1,4 +1,4 @@
-//! A team with an action written in Rust. It needs no model: `cargo run --example rust_action`.
+//! A team with an action written in Rust. It needs no model: `cargo run --example custom_action`.
 
 use callboard::{Action, ActionError, Answer, Context, Event, Host, Options, Role, Runtime, Team, Usd};
 
