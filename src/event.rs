@@ -1,6 +1,6 @@
 //! What a run tells whoever follows it.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -157,6 +157,10 @@ pub struct Summary {
     pub spend_by: Vec<(Name, Name, Spend)>,
     /// How many steps it took from the run that it was forked from, for nothing.
     pub reused: u64,
+    /// What those steps had cost.
+    pub saved: Spend,
+    /// How long it has been live, counting the stretches that have come to a stop.
+    pub took: Duration,
     /// The roles that have news which they have not yet acted on.
     pub waiting: Vec<Name>,
     /// Whether a person plays in its world against others, so that showing its messages would give the game away.

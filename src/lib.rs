@@ -30,6 +30,7 @@ mod event;
 pub mod fuzz;
 mod http;
 mod journal;
+pub mod lab;
 mod memory;
 mod message;
 pub mod model;
@@ -48,8 +49,8 @@ mod workspace;
 pub mod world;
 
 pub use action::{ActionError, Answer, Ask, Context, Job, Performer, Typed};
-pub use answer::schema_for;
-pub use budget::{InvalidAmount, Limits, Price, PriceList, RateLimit, Spend, Usage, Usd};
+pub use answer::{code_in, schema_for};
+pub use budget::{InvalidAmount, Limits, Price, PriceList, Purse, RateLimit, Spend, Usage, Usd};
 pub use bus::{ConnectError, Nats};
 pub use coordinator::{Change, Chronicle, Round, Step, Stint};
 pub use event::{Activity, ActivityId, Event, Question, QuestionId, Summary, Tokens};

@@ -20,6 +20,12 @@ pub(crate) use code::language_of;
 pub(crate) use schema::Schema;
 pub use schema::schema_for;
 
+/// The code for the file at `path` in a model's answer. Where no fenced block holds it, that is the whole of `text`.
+#[must_use]
+pub fn code_in(text: &str, path: &str) -> String {
+    text.contains("```").then(|| code::find(text, path).ok()).flatten().unwrap_or_else(|| text.into())
+}
+
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -111,6 +111,14 @@ pub struct Spend {
 }
 
 impl Spend {
+    /// A free request always fits, even in a run whose limit has been lowered below its spend.
+    pub(crate) fn admits(&self, charge: Charge, limits: &Limits) -> bool {
+        let Spend { confirmed, unconfirmed, unpriced_tokens, .. } = *self;
+        let money = charge.usd == Usd::ZERO || confirmed + unconfirmed + charge.usd <= limits.most_usd();
+        let tokens = unpriced_tokens.saturating_add(charge.unpriced_tokens) <= limits.unpriced_tokens;
+        money && (tokens || charge.unpriced_tokens == 0)
+    }
+
     /// All that counts against the budget, or `None` where a model with no price makes that unknown.
     #[must_use]
     pub fn cost(&self) -> Option<Usd> {
@@ -132,6 +140,55 @@ impl ops::Add for Spend {
     }
 }
 
+/// For taking out what was added.
+impl ops::Sub for Spend {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        let (all, used) = (self.usage, part.usage);
+        Self {
+            calls: self.calls - part.calls,
+            usage: Usage {
+                input: all.input.saturating_sub(used.input),
+                output: all.output.saturating_sub(used.output),
+                cache_read: all.cache_read.saturating_sub(used.cache_read),
+                cache_write: all.cache_write.saturating_sub(used.cache_write),
+                reasoning: all.reasoning.saturating_sub(used.reasoning),
+            },
+            confirmed: self.confirmed - part.confirmed,
+            unconfirmed: self.unconfirmed - part.unconfirmed,
+            unpriced_tokens: self.unpriced_tokens.saturating_sub(part.unpriced_tokens),
+        }
+    }
+}
+
+/// What a finished step cost the run that took it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Worth {
+    usd: Usd,
+    input: u64,
+    output: u64,
+    unpriced_tokens: u64,
+}
+
+impl Worth {
+    pub(crate) fn of(bill: Bill, Charge { usd, unpriced_tokens }: Charge) -> Self {
+        Self { usd, input: bill.usage().input, output: bill.usage().output, unpriced_tokens }
+    }
+
+    pub(crate) fn as_spend(self) -> Spend {
+        let usage = Usage { input: self.input, output: self.output, ..Usage::default() };
+        Spend {
+            calls: (self != Self::default()).into(),
+            usage,
+            confirmed: self.usd,
+            unconfirmed: Usd::ZERO,
+            unpriced_tokens: self.unpriced_tokens,
+        }
+    }
+}
+
 /// A run's spend, in all and by role and model. A request is charged its worst case until it is confirmed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
@@ -140,14 +197,6 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// A free request always fits, even in a run whose limit has been lowered below its spend.
-    pub(crate) fn admits(&self, charge: Charge, limits: &Limits) -> bool {
-        let Spend { confirmed, unconfirmed, unpriced_tokens, .. } = self.total;
-        let money = charge.usd == Usd::ZERO || confirmed + unconfirmed + charge.usd <= limits.most_usd();
-        let tokens = unpriced_tokens.saturating_add(charge.unpriced_tokens) <= limits.unpriced_tokens;
-        money && (tokens || charge.unpriced_tokens == 0)
-    }
-
     pub(crate) fn reserve(&mut self, account: (Name, Name), charge: Charge) {
         let reserved = Spend { unconfirmed: charge.usd, unpriced_tokens: charge.unpriced_tokens, ..Spend::default() };
         self.update(account, |spend| spend + reserved);

@@ -38,7 +38,7 @@ pub(super) enum Command {
         #[command(flatten)]
         start: Start,
     },
-    /// Carry on with a run that stopped or crashed
+    /// Carry on with a run, an evaluation or a search that stopped or crashed
     #[command(after_help = "Example:\n  callboard resume ./my-run --budget 10")]
     Resume {
         #[arg(value_name = "DIR|RUN_ID", help = RUN)]
@@ -84,6 +84,20 @@ pub(super) enum Command {
         #[arg(long, value_name = "FILE", help = WORLDS)]
         world_config: Option<PathBuf>,
     },
+    /// Score a team on a data set, with a run for each row
+    #[command(
+        after_help = "Examples:\n  callboard eval team.yaml sums.csv --input question --expected answer --scorer numeric\n  callboard eval team.yaml HumanEval.jsonl.gz --scorer humaneval --against other.yaml"
+    )]
+    Eval {
+        #[command(flatten)]
+        trial: Trial,
+        /// Another team, to compare with on the same rows
+        #[arg(long, value_name = "FILE|NAME")]
+        against: Option<PathBuf>,
+    },
+    /// Search for a better prompt or team, choosing on half of a data set and reporting on the other
+    #[command(subcommand, after_help = "Example:\n  callboard optimize team team.yaml sums.csv --scorer numeric")]
+    Optimize(Optimize),
     /// Take turns and jobs for the runs on a NATS server
     #[command(after_help = "Example:\n  callboard worker --nats nats://localhost:4222 --role Engineer")]
     #[command(mut_arg("nats", |nats| nats.required(true)))]
@@ -258,6 +272,93 @@ pub(super) enum Memory {
         #[command(flatten)]
         bus: Bus,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Optimize {
+    /// Rewrite one action's prompt from its outputs alone, with no labels needed (SPO)
+    #[command(
+        after_help = "Example:\n  callboard optimize prompt team.yaml topics.csv --requirements \"Vivid, and under 50 words\""
+    )]
+    #[command(mut_arg("requirements", |requirements| requirements.required(true)))]
+    Prompt {
+        #[command(flatten)]
+        trial: Trial,
+        /// The action [default: the only one with a prompt]
+        #[arg(long, value_name = "NAME")]
+        action: Option<String>,
+        #[command(flatten)]
+        search: Search,
+    },
+    /// Search the teams that review, revise, vote, test or program after this one's answer (AFlow)
+    #[command(after_help = "Example:\n  callboard optimize team team.yaml sums.csv --scorer numeric --budget 2")]
+    Team {
+        #[command(flatten)]
+        trial: Trial,
+        #[command(flatten)]
+        search: Search,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Search {
+    /// The most changes to try [default: 9 to a prompt, 20 to a team]
+    #[arg(long, value_name = "N")]
+    pub(super) tries: Option<u32>,
+    /// Decides how the rows are split, and each draw
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(super) seed: u64,
+}
+
+/// A team, rows, and how to score it on them.
+#[derive(Debug, Args)]
+#[command(
+mut_arg("budget", |flag| flag.help("The most that all its runs together may spend, in US dollars [default: 5]")),
+mut_arg("rounds", |flag| flag.help("The last round of each run [default: the team's own, or 100]")),
+mut_arg("unpriced_tokens", |flag| flag.help("The most tokens that all its runs may use on models with no known price [default: 2000000]")),
+mut_arg("out", |flag| flag.help("A new or empty folder for its runs and results [default: one named after the team]")),
+mut_arg("concurrency", |flag| flag.help("The most rows, and model calls, in flight [default: 16]")),
+mut_arg("wait", |flag| flag.hide(true))
+)]
+pub(super) struct Trial {
+    /// A team file, or the name of a built-in team
+    #[arg(value_name = "TEAM")]
+    pub(super) team: PathBuf,
+    /// JSON Lines or CSV, which may be gzipped
+    pub(super) dataset: PathBuf,
+    /// The column that is each run's idea [default: input, question or prompt]
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) input: Option<String>,
+    /// The column of right answers [default: expected or answer]
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) expected: Option<String>,
+    /// What scores each run's last message [default: exact, or for a prompt a judge's preference]
+    #[arg(long)]
+    pub(super) scorer: Option<ScorerKind>,
+    /// For `--scorer command`: it passes by exiting with 0. Files that it names are copied to its sandbox
+    #[arg(long, value_name = "WORDS", required_if_eq("scorer", "command"), requires = "scorer")]
+    pub(super) command: Option<String>,
+    /// What a judge is to look for in an answer
+    #[arg(long, value_name = "TEXT")]
+    pub(super) requirements: Option<String>,
+    /// The model that judges and proposes [default: the team's]
+    #[arg(long, value_name = "PROVIDER/MODEL")]
+    pub(super) judge: Option<ModelName>,
+    /// Use only the first rows
+    #[arg(long, value_name = "N")]
+    pub(super) limit: Option<NonZeroU32>,
+    #[command(flatten)]
+    pub(super) start: Start,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(super) enum ScorerKind {
+    Exact,
+    Numeric,
+    F1,
+    Command,
+    Judge,
+    Humaneval,
 }
 
 const RUN: &str = "The run's folder or its id";

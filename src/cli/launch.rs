@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use callboard::{Error, Host, Options, Run, RunRef, Team};
+use callboard::{Error, Host, Options, Run, RunRef, Team, lab::Lab};
 
 use super::{
     Exit, Failure, approval,
@@ -17,14 +17,12 @@ impl Running {
     fn options(&self) -> Options {
         Options {
             out: self.out.clone(),
-            model: None,
-            project: None,
-            served: false,
-            id: None,
+
             attended: self.wait || approval::someone_is_there(),
             budget: self.budget,
             rounds: self.rounds,
             unpriced_tokens: self.unpriced_tokens,
+            ..Options::default()
         }
     }
 }
@@ -48,6 +46,11 @@ pub(super) async fn run(idea: &str, chosen: &Chosen, project: Option<PathBuf>, s
 }
 
 pub(super) async fn resume(run: RunRef, running: &Running) -> Result<Exit, Failure> {
+    if let RunRef::Folder(folder) = &run
+        && Lab::is_in(folder)
+    {
+        return super::lab::resume(folder, running).await;
+    }
     let starting = async {
         running.bus.runtime(running.machine.equipped().await?, None).await?.resume(run, running.options()).await
     };
@@ -94,7 +97,7 @@ async fn carry_through(
     follow(run, running, signals).await
 }
 
-fn announce_default(host: &Host, team: &Team) -> Result<(), Error> {
+pub(super) fn announce_default(host: &Host, team: &Team) -> Result<(), Error> {
     match host.default_model() {
         _ if !team.lacks_model() || host.named_model()?.is_some() => {}
         Some(model) if model.is_local() => screen::say(&format!(

@@ -4,9 +4,11 @@ mod answer;
 mod approval;
 mod args;
 mod doctor;
+mod findings;
 mod follow;
 mod graph;
 mod inspect;
+mod lab;
 mod launch;
 mod live;
 mod logs;
@@ -73,7 +75,15 @@ fn carry_out(command: Command) -> Result<Exit, Failure> {
         Command::View { .. } => logs::start(None, true),
         other => logs::start(
             None,
-            matches!(other, Command::Run { .. } | Command::Resume { .. } | Command::Fork { .. } | Command::Say { .. }),
+            matches!(
+                other,
+                Command::Run { .. }
+                    | Command::Resume { .. }
+                    | Command::Fork { .. }
+                    | Command::Say { .. }
+                    | Command::Eval { .. }
+                    | Command::Optimize(_)
+            ),
         ),
     }?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(dispatch(command))
@@ -88,6 +98,8 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Answer { role, reply, target } => answer::answer(target, role.as_deref(), reply).await,
         Command::Init { team, out, company } => inspect::init(&team, out, &company),
         Command::Say { run, text, to, running } => launch::say(run, &text, to.as_deref(), &running).await,
+        Command::Eval { trial, against } => lab::eval(&trial, against.as_deref()).await,
+        Command::Optimize(command) => lab::optimize(command).await,
         Command::Memory(command) => memory::carry_out(command).await,
         Command::Resume { run, running } => launch::resume(run, &running).await,
         Command::Fork { run, round, team, start } => launch::fork(run, round, team.as_deref(), &start).await,

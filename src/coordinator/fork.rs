@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::State;
-use crate::protocol::{Origin, Record, StepKey, StepValue, TurnResult, WorkId, Writes};
+use crate::{
+    budget::Worth,
+    protocol::{Origin, Record, StepKey, StepValue, TurnResult, WorkId, Writes},
+};
 
 impl Origin {
     pub(super) fn of(work: WorkId, key: StepKey) -> Self {
@@ -13,6 +16,7 @@ impl Origin {
             job: work.job.map(|job| job.index),
             occurrence: key.occurrence,
             serial: 0,
+            worth: Worth::default(),
         }
     }
 }
@@ -80,6 +84,10 @@ impl Inheritance {
     fn gather(&mut self, state: &State) {
         let mut steps: Vec<_> = state.steps.iter().collect();
         steps.sort_unstable_by_key(|(step, _)| **step);
-        self.steps.extend(steps.into_iter().map(|(&(work, key), value)| (Origin::of(work, key), value.clone())));
+        let origin = |work, key| Origin {
+            worth: state.worths.get(&(work, key)).copied().unwrap_or_default(),
+            ..Origin::of(work, key)
+        };
+        self.steps.extend(steps.into_iter().map(|(&(work, key), value)| (origin(work, key), value.clone())));
     }
 }

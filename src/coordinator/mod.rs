@@ -115,6 +115,8 @@ enum Phase {
 pub(crate) struct Coordinator {
     state: State,
     mode: Mode,
+    /// A budget that it shares with other runs.
+    pub(crate) purse: Option<budget::Purse>,
     phase: Phase,
     now: Millis,
     effects: Vec<Effect>,
@@ -149,6 +151,7 @@ impl Coordinator {
         let seats = state.memories.len();
         let mut coordinator = Self {
             mode,
+            purse: None,
             phase: Phase::Running,
             now,
             effects: Vec::new(),

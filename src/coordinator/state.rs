@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{TurnId, files::Files, graph::GraphState};
 use crate::{
-    budget::{Ledger, Limits},
+    budget::{Ledger, Limits, Spend, Worth},
     event::{Question, QuestionId, Summary},
     message::{ALL, Message, Name},
     protocol::{
@@ -52,12 +53,16 @@ pub(crate) struct State {
     /// By seat, the epochs of its latest turns in an even and in an odd round.
     turn_epochs: Vec<[u32; 2]>,
     pub(super) steps: HashMap<(WorkId, StepKey), StepValue>,
+    pub(super) worths: HashMap<(WorkId, StepKey), Worth>,
     pub(super) graphs: Vec<GraphState>,
     pub(super) graph_numbers: HashMap<(WorkId, StepKey), u32>,
     pub(crate) ledger: Ledger,
     pub(super) unsettled: BTreeMap<Ticket, Reservation>,
     pub(super) inherited: BTreeMap<Origin, StepValue>,
     reused: u64,
+    saved: Spend,
+    /// How long the epochs that have ended lasted.
+    took: Millis,
     pub(super) report: Option<Report>,
     /// By the turn that asks.
     pub(super) questions: BTreeMap<WorkId, (StepKey, Proposal)>,
@@ -89,12 +94,15 @@ impl State {
             published: Vec::new(),
             turns: BTreeMap::new(),
             steps: HashMap::new(),
+            worths: HashMap::new(),
             graphs: Vec::new(),
             graph_numbers: HashMap::new(),
             ledger: Ledger::default(),
             unsettled: BTreeMap::new(),
             inherited: BTreeMap::new(),
             reused: 0,
+            saved: Spend::default(),
+            took: 0,
             report: None,
             questions: BTreeMap::new(),
             remarks: Vec::new(),
@@ -140,6 +148,7 @@ impl State {
                 }
                 if let Some(value) = value {
                     self.steps.insert((reservation.work, reservation.key), value.clone());
+                    self.worths.insert((reservation.work, reservation.key), Worth::of(*bill, *charge));
                 }
             }
             Record::Imported(project) => self.files.import(project),
@@ -155,7 +164,8 @@ impl State {
             Record::Inherited { origin, value } => drop(self.inherited.insert(*origin, value.clone())),
             Record::Reused { work, key, origin } => {
                 self.steps.extend(self.inherited.remove(origin).map(|value| ((*work, *key), value)));
-                self.reused += 1;
+                self.worths.insert((*work, *key), origin.worth);
+                (self.reused, self.saved) = (self.reused + 1, self.saved + origin.worth.as_spend());
             }
             Record::Submitted { owner, key, graph } => {
                 self.files.store(&graph.files);
@@ -183,7 +193,11 @@ impl State {
                 self.close_round();
             }
             Record::Released => self.served = false,
-            Record::Ended { ending, .. } => self.ending = Some(ending.clone()),
+            Record::Ended { ending, at } => {
+                if self.ending.replace(ending.clone()).is_none() {
+                    self.took = self.took.saturating_add(at.saturating_sub(self.began));
+                }
+            }
         }
     }
 
@@ -216,6 +230,7 @@ impl State {
         }
         self.files.commit();
         self.steps.clear();
+        self.worths.clear();
         self.questions.clear();
         self.graphs.clear();
         self.graph_numbers.clear();
@@ -335,6 +350,8 @@ impl State {
                 .map(|((role, model), spend)| (role.clone(), model.clone(), *spend))
                 .collect(),
             reused: self.reused,
+            saved: self.saved,
+            took: Duration::from_millis(self.took),
             has_secrets: self.charter.team.has_secrets(),
             waiting: self.due().into_iter().map(|seat| self.role(seat).name.clone()).collect(),
             files: self.files.committed().map(|(path, _)| path.to_string()).collect(),

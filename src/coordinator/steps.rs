@@ -2,7 +2,7 @@
 
 use super::{Coordinator, Note, Pacer, Phase, roster::Wait};
 use crate::{
-    budget::{Bill, Charge, Usd},
+    budget::{Bill, Charge, Purse, Usd},
     event::Event,
     message::Name,
     protocol::{
@@ -98,7 +98,7 @@ impl Coordinator {
     fn heirloom(&self, work: WorkId, key: StepKey) -> Option<Origin> {
         let place = Origin::of(work, key);
         let from = |start: Origin| self.state.inherited.range(start..).next().map(|(origin, _)| *origin);
-        let same_place = from(place).filter(|found| Origin { serial: 0, ..*found } == place);
+        let same_place = from(place).filter(|found| Origin { serial: 0, worth: place.worth, ..*found } == place);
         let elsewhere =
             || from(Origin { request: key.request, ..Origin::default() }).filter(|found| found.request == key.request);
         same_place.or_else(|| elsewhere().filter(|_| !self.mode.replay))
@@ -112,12 +112,20 @@ impl Coordinator {
     /// Grants the waiting steps in order while they fit. One that does not waits for the steps in flight, which mostly
     /// cost less than their worst case. When there are none, and no other fits, the budget is spent.
     pub(super) fn admit_claims(&mut self, pacer: &mut Pacer) {
-        while let Some(first) = self.claims.front() {
+        let (run, purse) = (self.state.charter.run, self.purse.clone());
+        let mut shared = purse.as_ref().map(Purse::lock);
+        loop {
+            shared.iter_mut().for_each(|shared| shared.book(run, self.state.ledger.total, self.has_steps_in_flight()));
+            let Some(first) = self.claims.front() else { return };
             let admissible = |claim: &Claim| {
-                !self.roster.leases.contains_key(&claim.lease)
-                    || self.state.ledger.admits(self.charge(claim), &self.state.limits)
+                let charge = self.charge(claim);
+                let fits = self.state.ledger.total.admits(charge, &self.state.limits)
+                    && shared.as_ref().is_none_or(|shared| shared.admits(charge));
+                fits || !self.roster.leases.contains_key(&claim.lease)
             };
-            if !admissible(first) && self.has_steps_in_flight() {
+            if !admissible(first)
+                && shared.as_ref().map_or_else(|| self.has_steps_in_flight(), |shared| shared.has_calls_in_flight())
+            {
                 return;
             }
             match self.claims.iter().position(admissible).and_then(|index| self.claims.remove(index)) {

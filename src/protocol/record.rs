@@ -9,7 +9,7 @@ use super::{
     TurnResult, WorkId, Writes,
 };
 use crate::{
-    budget::{Bill, Charge, Limits},
+    budget::{Bill, Charge, Limits, Worth},
     message::Name,
     team::Team,
 };
@@ -140,6 +140,8 @@ pub(crate) struct Origin {
     pub(crate) occurrence: u32,
     /// Tells apart the steps that agree in all the rest.
     pub(crate) serial: u64,
+    #[serde(default)]
+    pub(crate) worth: Worth,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

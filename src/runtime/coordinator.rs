@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{clock::now, site::Site};
 use crate::{
+    budget::Purse,
     bus::{Bus, Subscription},
     coordinator::{Coordinator, Effect, Input, Mode, Pacer, State},
     event::{Event, Summary},
@@ -24,6 +25,7 @@ use crate::{
 pub(super) struct Launch {
     pub(super) state: State,
     pub(super) mode: Mode,
+    pub(super) purse: Option<Purse>,
     pub(super) journal: Box<dyn Journal>,
     pub(super) bus: Arc<dyn Bus>,
     pub(super) workspace: Option<Workspace>,
@@ -67,7 +69,10 @@ impl actix::Message for Flush {
 }
 
 impl CoordinatorActor {
-    pub(super) fn launch(site: &Site, Launch { state, mode, journal, bus, workspace, private }: Launch) -> Launched {
+    pub(super) fn launch(
+        site: &Site,
+        Launch { state, mode, purse, journal, bus, workspace, private }: Launch,
+    ) -> Launched {
         let opening = Summary { out: workspace.as_ref().map(|workspace| workspace.path.clone()), ..state.summary() };
         let ((events, event_queue), (closing, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
         // A resumed run has shown its messages before. A new one has its idea to show, and a fork what it has kept.
@@ -78,6 +83,8 @@ impl CoordinatorActor {
         let subjects = Subjects::of(state.charter.run);
         let observer = Observer::of(&state).filter(|_| !mode.replay);
         let mode = Mode { observed: observer.is_some(), ..mode };
+        let mut rules = Coordinator::new(state, mode, now());
+        rules.purse = purse;
         let actor = Self::create(|context| {
             let listen = |subject| {
                 let actor = context.address();
@@ -98,7 +105,7 @@ impl CoordinatorActor {
                     .into_iter()
                     .chain([bus.subscribe(subjects.live("tokens"), Box::new(pass_on))])
                     .collect(),
-                rules: Coordinator::new(state, mode, now()),
+                rules,
                 pacer: site.pacer.clone(),
                 observer,
                 journal: Some(journal),
@@ -239,6 +246,7 @@ impl CoordinatorActor {
         if let Some(Ending { reason, detail, .. }) = self.unwritten.take() {
             (summary.reason, summary.detail) = (Some(reason), detail);
         }
+        self.rules.purse.iter().for_each(|purse| purse.count(&summary));
         // The lock goes first, so that whoever hears of the end can resume at once.
         self.journal = None;
         let (closing, flushed) = (self.closing.take(), self.bus.flush());

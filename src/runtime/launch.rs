@@ -13,7 +13,7 @@ use super::{
     store::{Found, aside, fold},
 };
 use crate::{
-    budget::{Limits, Usd},
+    budget::{Limits, Purse, Usd},
     coordinator::{Inheritance, Mode, State},
     journal::{FileJournal, Journal, JournalError, frame},
     message::MAX_TEXT,
@@ -46,6 +46,10 @@ pub struct Options {
     pub rounds: Option<u32>,
     /// The most tokens on models with no known price, as a total for the run.
     pub unpriced_tokens: Option<u64>,
+    /// A budget that it shares with other runs, while this process coordinates it.
+    pub purse: Option<Purse>,
+    /// For a new run, an earlier one whose steps it takes for nothing wherever it makes the same request, as a fork does.
+    pub reuse: Option<RunRef>,
 }
 
 impl Options {
@@ -73,8 +77,17 @@ impl Runtime {
         let imported = self
             .on_thread(async move |_| aside(move || Ok(project.as_deref().map(project::read).transpose()?)).await)
             .await?;
-        let limits = usual_limits(&team);
-        self.start(team, idea, options, limits, imported.map(Record::Imported).into_iter().collect()).await
+        let (limits, mut records) = (usual_limits(&team), Vec::from_iter(imported.map(Record::Imported)));
+        if let Some(earlier) = options.reuse.clone() {
+            records.extend(
+                self.inherit(earlier, 1)
+                    .await?
+                    .1
+                    .into_iter()
+                    .filter(|record| matches!(record, Record::Inherited { .. })),
+            );
+        }
+        self.start(team, idea, options, limits, records).await
     }
 
     /// Starts a new run from an old one, which is left as it is. The rounds before `round` are kept. From there on the
@@ -372,6 +385,9 @@ impl Site {
         let (bus, private) = (self.bus(), self.remote().is_none().then_some(private));
         self.expect_pulses(state.charter.run);
         let mode = Mode { distributed: self.remote().is_some(), attended: options.attended, ..Mode::default() };
-        Ok(CoordinatorActor::launch(self, Launch { state, mode, journal, bus, workspace, private }))
+        Ok(CoordinatorActor::launch(
+            self,
+            Launch { state, mode, purse: options.purse.clone(), journal, bus, workspace, private },
+        ))
     }
 }

@@ -1,11 +1,11 @@
 //! Looking at runs, without changing any.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use bytes::Bytes;
 
 use super::{Error, RunRef, Runtime, site::Site, store::Found};
-use crate::{event::Summary, journal::FileJournal, message::Message, protocol::RunId};
+use crate::{event::Summary, journal::FileJournal, message::Message, protocol::RunId, workspace};
 
 /// Where a run stands, and whether a process is running it.
 #[derive(Clone, Debug)]
@@ -52,6 +52,21 @@ impl Runtime {
     /// When the run is not there, or its journal cannot be read.
     pub async fn status(&self, run: RunRef) -> Result<Status, Error> {
         self.on_thread(async move |site| site.status(&site.find(&run)?).await).await
+    }
+
+    /// Whether a run has begun in `folder`. A crash can leave a folder that was claimed for one which never did.
+    ///
+    /// # Errors
+    /// When its journal cannot be read.
+    pub async fn has_begun(&self, folder: &Path) -> Result<bool, Error> {
+        let (private, folder) = (workspace::private_folder(folder), folder.to_owned());
+        self.on_thread(async move |site| {
+            if workspace::owner(&folder).is_none() || (site.remote().is_none() && !FileJournal::exists(&private)) {
+                return Ok(false);
+            }
+            Ok(!site.bytes(&site.find(&RunRef::Folder(folder))?).await?.is_empty())
+        })
+        .await
     }
 
     /// The runs on the server, or the user's embedded runs on this host, oldest first.

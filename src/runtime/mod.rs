@@ -90,6 +90,12 @@ impl Runtime {
         Ok(runtime)
     }
 
+    /// Whether its runs are on a NATS server.
+    #[must_use]
+    pub fn is_distributed(&self) -> bool {
+        self.distributed
+    }
+
     /// Whether it has its NATS server, if it uses one. That this answers at all shows that its thread is working.
     ///
     /// # Errors

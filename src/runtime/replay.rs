@@ -54,7 +54,7 @@ impl Runtime {
             let (mode, bus) = (Mode { replay: true, ..Mode::default() }, site.local_bus());
             Ok(CoordinatorActor::launch(
                 &site,
-                Launch { state, mode, journal: Box::new(Discard), bus, workspace: None, private: None },
+                Launch { state, mode, purse: None, journal: Box::new(Discard), bus, workspace: None, private: None },
             ))
         });
         let (mut run, mut again) = (Run::new(self.clone(), launched.await?), Vec::new());

@@ -54,24 +54,24 @@ use crate::{
 pub struct Team {
     #[serde(default = "Team::unnamed")]
     pub(crate) name: Name,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) model: Option<ModelName>,
-    #[serde(default, with = "dollars::optional")]
+    #[serde(default, with = "dollars::optional", skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub(crate) budget: Option<Usd>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rounds: Option<u32>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) prices: BTreeMap<ModelName, Price>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) rate_limits: BTreeMap<ModelName, RateLimit>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) windows: BTreeMap<ModelName, NonZeroU32>,
-    #[serde(default, deserialize_with = "spelling::lists")]
+    #[serde(default, deserialize_with = "spelling::lists", skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) fallbacks: BTreeMap<ModelName, Vec<ModelName>>,
-    #[serde(default, deserialize_with = "spelling::names")]
+    #[serde(default, deserialize_with = "spelling::names", skip_serializing_if = "Vec::is_empty")]
     pub(crate) approve: Vec<Name>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) git: bool,
     #[serde(default, deserialize_with = "world::spelling", skip_serializing_if = "Option::is_none")]
     pub(crate) world: Option<WorldRef>,

@@ -40,6 +40,7 @@ impl Default for Templates {
                 Ok(messages.try_iter()?.filter(is_named).collect::<Value>())
             });
         }
+        environment.add_filter("code", crate::answer::code_in);
         environment.add_filter("recent", |messages: Value, count: usize| {
             let all: Vec<Value> = messages.try_iter()?.collect();
             Ok(Value::from(all[all.len().saturating_sub(count)..].to_vec()))

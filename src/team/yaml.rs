@@ -8,11 +8,13 @@ use serde::{
 };
 use serde_saphyr::{Error, Spanned};
 
+use serde_json::{Value, json};
+
 use super::{
-    Problem, Problems, Severity, Team, did_you_mean,
+    Action, Problem, Problems, Severity, Team, did_you_mean,
     problem::{Place, Step},
 };
-use crate::message::excerpt;
+use crate::message::{ALL, USER_REQUIREMENT, excerpt};
 
 /// A team, with the text that it was read from so that a problem can be shown on its line.
 #[derive(Clone, Debug)]
@@ -69,6 +71,32 @@ impl TeamFile {
             problem.place = Some(self.source.place(line, &lines));
         }
         problems
+    }
+}
+
+impl Team {
+    /// The team as a file that [`TeamFile::parse`] reads back, without the keys that have their defaults.
+    #[must_use]
+    pub fn to_yaml(&self) -> String {
+        fn prune(fields: &mut Value) {
+            let usual = json!({ "watch": [USER_REQUIREMENT], "react": "react", "send_to": [ALL] });
+            fields
+                .as_object_mut()
+                .into_iter()
+                .for_each(|fields| fields.retain(|key, value| !value.is_null() && usual[key] != *value));
+        }
+        let roles = self.roles.iter().filter(|role| !role.actions.iter().any(Action::is_referee)).cloned().collect();
+        let mut team = json!(Self { roles, ..self.clone() });
+        team.get_mut("prices")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|prices| prices.values_mut())
+            .for_each(prune);
+        for role in team["roles"].as_array_mut().into_iter().flatten() {
+            prune(role);
+            role["actions"].as_array_mut().into_iter().flatten().for_each(prune);
+        }
+        serde_saphyr::to_string(&team).expect("JSON is YAML")
     }
 }
 

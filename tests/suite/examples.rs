@@ -23,7 +23,9 @@ fn script(call: &Call, _: usize) -> Answer {
         ("Reader", true) => calls(&[("read_file", json!({"path": word(1)}))]),
         ("Dispatcher", true) => calls(&[("send_message", json!({"to": "Supervisor", "text": "Charged twice"}))]),
         ("Editor", _) => says(r#"{"chapters": ["Start", "Finish"]}"#),
-        ("Author" | "Writer", _) => says(&format!("```\n{}\n```", call.prompt.replace('`', ""))),
+        ("Author" | "Writer" | "Programmer" | "Tester", _) => {
+            says(&format!("```\n{}\n```", call.prompt.replace('`', "")))
+        }
         _ => says(&call.prompt),
     }
 }
@@ -47,7 +49,7 @@ fn each_passes_check_and_runs() {
             hold(&desk.said("out"), &["Charged twice", "delivered", "Refund one", "says: Refund one"]);
         } else {
             desk.expect(0, run);
-            assert!(desk.said("out").len() >= 2);
+            assert!(desk.said("out").len() >= if desk.history("out")[1]["send_to"][0] == "<none>" { 1 } else { 2 });
         }
         if path.ends_with("research.yaml") {
             assert!(fs::read_to_string(desk.path("out/report.md")).unwrap().contains("price 3\n\nprice 4"));

@@ -66,14 +66,14 @@ fn a_module_uses_only_the_layers_above_it() {
     for (depth, module) in
         LAYERS.iter().enumerate().flat_map(|(depth, modules)| modules.iter().map(move |module| (depth, *module)))
     {
-        let (code, below) = (code(module), [&LAYERS[depth + 1..].concat()[..], &["company", "teams"]].concat());
+        let (code, below) = (code(module), [&LAYERS[depth + 1..].concat()[..], &["company", "lab", "teams"]].concat());
         assert_eq!(imports(&code).into_iter().find(|import| below.contains(import)), None, "in {module}");
         assert_eq!(code.contains("actix"), module == "runtime", "actix in {module}");
         let impure =
             ["async ", "tokio", "std::fs", "Instant", "SystemTime"].into_iter().find(|word| code.contains(word));
         assert!(depth > 1 || impure.is_none(), "{impure:?} in {module}");
     }
-    let (company, private) = (code("company") + &code("teams"), LAYERS.concat());
+    let (company, private) = (code("company") + &code("lab") + &code("teams"), LAYERS.concat());
     assert_eq!(
         imports(&company).into_iter().find(|import| private.contains(import) && !["model", "world"].contains(import)),
         None

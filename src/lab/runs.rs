@@ -1,0 +1,316 @@
+//! A study's folder, and the runs in it. Each is named after what it is asked, so asking again finds it.
+
+use std::{
+    collections::HashMap,
+    fmt,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{Study, Task};
+use crate::{
+    Error, Event, FolderError, JournalError, Options, Purse, Reason, RunId, RunRef, Runtime, Spend, Summary, Team, Usd,
+};
+
+const STUDY: &str = "study.json";
+const LOCK: &str = "lock";
+const RUNS: &str = "runs";
+const FORMAT: u32 = 1;
+
+/// What a whole study may spend. Whatever is `None` stays as it was, or has the default of one run.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Allowance {
+    /// For all its runs together.
+    pub budget: Option<Usd>,
+    /// The same for tokens on models with no known price.
+    pub unpriced_tokens: Option<u64>,
+    /// The last round of each run.
+    pub rounds: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    format: u32,
+    is_distributed: bool,
+    allowance: Allowance,
+    study: Study,
+}
+
+/// Why a study did not finish. Nothing is lost.
+#[derive(Debug, thiserror::Error)]
+pub enum LabError {
+    /// One of its runs stopped, for a reason that is not that row's own, and with these words.
+    #[error("{}", .1.as_deref().unwrap_or(.0.name()))]
+    Stopped(Reason, Option<String>),
+    /// A run could not be started or read.
+    #[error(transparent)]
+    Runtime(#[from] Error),
+}
+
+/// What a study is doing.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// It begins this, which has so many parts.
+    Began(&'a str, usize),
+    /// One of the parts is done.
+    Advanced,
+    /// What an optimiser has tried, or a run's notice.
+    Note(&'a str),
+}
+
+/// A [`Study`] in its folder.
+pub struct Lab {
+    pub(super) runtime: Runtime,
+    folder: PathBuf,
+    kept: Kept,
+    purse: Purse,
+    at_once: usize,
+    listener: Box<dyn Fn(Progress<'_>) + Send + Sync>,
+    /// Why no more runs are to begin.
+    stop: watch::Sender<Option<(Reason, Option<String>)>>,
+    saved: Mutex<HashMap<RunId, Spend>>,
+    /// By row, the latest run, which holds or has inherited every step that was taken for that row.
+    pub(super) latest: Mutex<HashMap<u64, (RunId, RunRef)>>,
+    _lock: File,
+}
+
+impl fmt::Debug for Lab {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lab").field(&self.folder).finish()
+    }
+}
+
+/// A finished run.
+pub(super) struct Outcome {
+    pub(super) run: RunRef,
+    pub(super) summary: Summary,
+    /// Its last message, or why it has none that counts.
+    pub(super) last: Result<std::sync::Arc<crate::Message>, String>,
+}
+
+fn trouble(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| FolderError::Io(path.into(), error).into()
+}
+
+impl Lab {
+    /// Sets a study up in a new or empty folder, which keeps its teams and rows as they are now.
+    ///
+    /// # Errors
+    /// When the study or a team has mistakes, or the folder is in use.
+    pub async fn create(runtime: Runtime, folder: &Path, study: Study, allowance: Allowance) -> Result<Self, Error> {
+        let against = if let Task::Eval { against } = &study.task { against.as_deref() } else { None };
+        let options = Options { model: study.model.clone(), budget: allowance.budget, ..Options::default() };
+        [&study.team].into_iter().chain(against).try_for_each(|team| runtime.vet(team.clone(), &options))?;
+        if let Some(flaw) = study.flaw() {
+            return Err(Error::Usage(flaw));
+        } else if Self::is_in(folder) {
+            return Err(FolderError::Taken(folder.display().to_string()).into());
+        } else if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(FolderError::NotEmpty(folder.into()).into());
+        }
+        fs::create_dir_all(folder.join(RUNS)).map_err(trouble(folder))?;
+        let kept = Kept { format: FORMAT, is_distributed: runtime.is_distributed(), allowance, study };
+        Self::take_up(runtime, folder, kept).await
+    }
+
+    /// Whether `folder` holds a study.
+    #[must_use]
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(STUDY).is_file()
+    }
+
+    /// Takes up the study in `folder` again, with what `more` gives as its new totals.
+    ///
+    /// # Errors
+    /// When it cannot be read, another process is at work on it, or it was begun on another kind of runtime.
+    pub async fn open(runtime: Runtime, folder: &Path, more: Allowance) -> Result<Self, Error> {
+        let file = folder.join(STUDY);
+        let unreadable = |why: &dyn fmt::Display| Error::Usage(format!("cannot read {}: {why}", file.display()));
+        let bytes = fs::read(&file).map_err(|error| unreadable(&error))?;
+        let mut kept: Kept = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
+        if kept.format != FORMAT {
+            return Err(unreadable(&"it is from a newer callboard"));
+        } else if kept.is_distributed != runtime.is_distributed() {
+            let how = if kept.is_distributed { "over NATS, so add" } else { "embedded, so leave out" };
+            return Err(Error::Usage(format!("the study was begun {how} --nats")));
+        }
+        let old = kept.allowance;
+        kept.allowance = Allowance {
+            budget: more.budget.or(old.budget),
+            unpriced_tokens: more.unpriced_tokens.or(old.unpriced_tokens),
+            ..old
+        };
+        Self::take_up(runtime, folder, kept).await
+    }
+
+    async fn take_up(runtime: Runtime, folder: &Path, kept: Kept) -> Result<Self, Error> {
+        let lock = File::create(folder.join(LOCK)).map_err(trouble(folder))?;
+        lock.try_lock().map_err(|_| JournalError::Busy)?;
+        let purse = Purse::new(kept.allowance.budget, kept.allowance.unpriced_tokens);
+        for entry in fs::read_dir(folder.join(RUNS)).map_err(trouble(folder))? {
+            let run = entry.map_err(trouble(folder))?.path();
+            if runtime.has_begun(&run).await? {
+                purse.count(&runtime.status(RunRef::Folder(run)).await?.summary);
+            } else if run.is_dir() {
+                fs::remove_dir_all(&run).map_err(trouble(&run))?;
+            }
+        }
+        let (stop, listener) = (watch::Sender::new(None), Box::new(|_: Progress<'_>| {}));
+        let (saved, latest) = Default::default();
+        let lab = Self {
+            runtime,
+            folder: folder.into(),
+            kept,
+            purse,
+            at_once: 16,
+            listener,
+            stop,
+            saved,
+            latest,
+            _lock: lock,
+        };
+        lab.write(STUDY, &serde_json::json!(lab.kept).to_string())?;
+        Ok(lab)
+    }
+
+    /// Sets how many rows are run at once. The default is 16.
+    #[must_use]
+    pub fn at_once(self, rows: std::num::NonZeroU32) -> Self {
+        Self { at_once: rows.get() as usize, ..self }
+    }
+
+    /// Has `listener` told how it is going.
+    #[must_use]
+    pub fn on_progress(self, listener: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    /// Begins nothing more, and stops once the calls in flight are recorded.
+    pub fn interrupt(&self) {
+        self.stop.send_replace(Some((Reason::Interrupted, None)));
+    }
+
+    /// The study.
+    #[must_use]
+    pub fn study(&self) -> &Study {
+        &self.kept.study
+    }
+
+    /// The budget that its runs share.
+    #[must_use]
+    pub fn purse(&self) -> &Purse {
+        &self.purse
+    }
+
+    pub(super) fn saved(&self) -> Spend {
+        self.saved.lock().values().fold(Spend::default(), |sum, saved| sum + *saved)
+    }
+
+    pub(super) fn tell(&self, progress: Progress<'_>) {
+        (self.listener)(progress);
+    }
+
+    /// Whole or not at all.
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<(), Error> {
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            io::Write::write_all(&mut draft, text.as_bytes()).and_then(|()| draft.as_file().sync_data())?;
+            Ok(draft.persist(self.folder.join(name)).map(drop)?)
+        };
+        write().map_err(trouble(&self.folder.join(name)))
+    }
+
+    pub(super) fn options(&self) -> Options {
+        let Allowance { budget, unpriced_tokens, rounds } = self.kept.allowance;
+        Options {
+            budget,
+            unpriced_tokens,
+            rounds,
+            purse: Some(self.purse.clone()),
+            model: self.study().model.clone(),
+            ..Options::default()
+        }
+    }
+
+    /// Does some of `parts` at a time. After an error those that are under way are still waited for.
+    pub(super) async fn all<T>(
+        &self,
+        what: &str,
+        parts: Vec<impl Future<Output = Result<T, LabError>>>,
+    ) -> Result<Vec<T>, LabError> {
+        self.tell(Progress::Began(what, parts.len()));
+        let numbered = parts.into_iter().enumerate().map(async |(place, part)| match part.await {
+            Ok(done) => {
+                self.tell(Progress::Advanced);
+                Ok((place, done))
+            }
+            Err(error) => {
+                self.stop.send_modify(|stop| _ = stop.get_or_insert((Reason::Failed, Some(error.to_string()))));
+                Err(error)
+            }
+        });
+        let results: Vec<_> = futures::stream::iter(numbered).buffer_unordered(self.at_once).collect().await;
+        let mut done = results.into_iter().collect::<Result<Vec<_>, _>>()?;
+        done.sort_by_key(|(place, _)| *place);
+        Ok(done.into_iter().map(|(_, done)| done).collect())
+    }
+
+    /// The run of `team` on `idea`: found, resumed or started. `label` tells it from others of the same.
+    pub(super) async fn run(
+        &self,
+        label: &str,
+        team: &Team,
+        idea: &str,
+        options: Options,
+    ) -> Result<Outcome, LabError> {
+        let mut stop = self.stop.subscribe();
+        if let Some((reason, detail)) = stop.borrow_and_update().clone() {
+            return Err(LabError::Stopped(reason, detail));
+        }
+        let name = blake3::hash(serde_json::json!([team, idea]).to_string().as_bytes()).to_hex();
+        let folder = self.folder.join(RUNS).join(format!("{label}-{}", &name[..16]));
+        let run = RunRef::Folder(folder.clone());
+        let is_final =
+            |summary: &Summary| matches!(summary.reason, Some(Reason::Idle | Reason::Rounds | Reason::Failed));
+        let before = if folder.exists() { Some(self.runtime.status(run.clone()).await?.summary) } else { None };
+        let summary = match before {
+            Some(summary) if is_final(&summary) => summary,
+            before => {
+                let mut live = match before {
+                    Some(_) => self.runtime.resume(run.clone(), options).await?,
+                    None => self.runtime.run(team.clone(), idea, Options { out: Some(folder), ..options }).await?,
+                };
+                loop {
+                    tokio::select! {
+                        event = live.next() => match event {
+                            Some(Event::Notice(notice)) => self.tell(Progress::Note(&notice)),
+                            Some(_) => {}
+                            None => break live.finish().await?,
+                        },
+                        _ = stop.changed() => live.interrupter().interrupt(),
+                    }
+                }
+            }
+        };
+        self.saved.lock().insert(summary.run, summary.saved);
+        let last = match summary.reason {
+            Some(Reason::Failed) => Err(summary.detail.clone().or(summary.report.clone()).unwrap_or_default()),
+            Some(Reason::Idle | Reason::Rounds) => {
+                let last = self.runtime.history(run.clone()).await?.pop().filter(|last| last.round > 0);
+                last.ok_or_else(|| "the team said nothing".into())
+            }
+            Some(Reason::Waiting) => {
+                return Err(LabError::Stopped(Reason::Waiting, Some(format!("{run} waits for `callboard answer`"))));
+            }
+            reason => return Err(LabError::Stopped(reason.unwrap_or(Reason::Failed), summary.detail)),
+        };
+        Ok(Outcome { run, summary, last })
+    }
+}
