@@ -15,7 +15,7 @@ use crate::{
 
 /// As a journal's file, and as records whose checksums are right.
 pub fn journal(bytes: &[u8]) {
-    drop(frame::read(&[&frame::header(), bytes].concat(), drop));
+    drop((frame::read(&[&frame::header(), bytes].concat(), drop), protocol::decode::<Record>(bytes)));
     let (mut state, mut chronicle, mut fork) = (None::<State>, Chronicle::default(), Inheritance::from_round(2));
     drop(protocol::decode_each(bytes, |record: Record| {
         let Some(state) = &mut state else { return state = State::begin(&record) };
@@ -65,13 +65,17 @@ pub fn team(bytes: &[u8]) {
     }
 }
 
-#[test]
-fn what_fuzzing_has_found_stays_harmless() {
-    let mut count = 0;
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/fuzzed")).unwrap() {
-        let bytes = std::fs::read(file.unwrap().path()).unwrap();
-        [journal, wire, answer, team].into_iter().for_each(|target| target(&bytes));
-        count += 1;
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn the_published_examples_with_a_few_bytes_changed_are_harmless(changes in proptest::collection::vec((0..8_000usize, 0..=255u8), 0..4)) {
+        static EXAMPLES: std::sync::LazyLock<Vec<serde_json::Value>> = std::sync::LazyLock::new(crate::published::examples);
+        for (kind, target) in [("record", journal as fn(&[u8])), ("packet", wire)] {
+            let hex: String = EXAMPLES.iter().filter(|example| example.get(kind).is_some()).filter_map(|example| example["hex"].as_str()).collect();
+            let mut bytes = data_encoding::HEXLOWER.decode(hex.as_bytes()).unwrap();
+            changes.iter().for_each(|(place, byte)| bytes.get_mut(*place).into_iter().for_each(|old| *old = *byte));
+            [target, answer, team].into_iter().for_each(|target| target(&bytes));
+        }
     }
-    assert!(count > 0);
 }

@@ -1,8 +1,11 @@
 //! What roles say to each other, and the names that they say it under.
 
-use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+use std::{borrow::Borrow, cell::RefCell, fmt, ops::Deref, sync::Arc};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeOwned, Visitor},
+};
 use serde_json::Value;
 
 /// The address of every role.
@@ -34,10 +37,49 @@ pub(crate) const MAX_TEXT: usize = 32 << 20;
 pub(crate) const MAX_DEPTH: usize = 64;
 
 /// The name of a role, an action or an address. Any text; cheap to clone.
-#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Name(Arc<str>);
+
+/// Reads text, without the `String` that an `Arc<str>` is otherwise copied from.
+struct Text<T>(fn(&str) -> T);
+
+impl<T> Visitor<'_> for Text<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<T, E> {
+        Ok(self.0(text))
+    }
+}
+
+fn shared_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<str>, D::Error> {
+    deserializer.deserialize_string(Text(|text| text.into()))
+}
+
+/// A journal has a few names a million times over, so one that was read lately is shared.
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        thread_local!(static LATELY: RefCell<Vec<Name>> = RefCell::new(vec![Name::default(); 1 << 10]));
+        deserializer.deserialize_string(Text(|text| {
+            if text.len() > 64 {
+                return text.into();
+            }
+            let hash = text.bytes().fold(0usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+            LATELY.with_borrow_mut(|names| {
+                let name = &mut names[hash % (1 << 10)];
+                if *name != text {
+                    *name = text.into();
+                }
+                name.clone()
+            })
+        }))
+    }
+}
 
 impl Deref for Name {
     type Target = str;
@@ -97,6 +139,7 @@ pub struct Message {
     /// Its addresses, with [`SELF`] already replaced by the sender's name.
     pub send_to: Arc<[Name]>,
     /// The text, for people and prompts.
+    #[serde(deserialize_with = "shared_text")]
     pub content: Arc<str>,
     /// The typed value, for code and templates. Null when there is none.
     pub data: Value,
@@ -126,6 +169,11 @@ impl Message {
     pub fn data_as<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         T::deserialize(&self.data)
     }
+}
+
+/// Such a field is left out of packets and records.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Whether `value` nests more than `levels` deep. Recurses no further than that.

@@ -68,16 +68,12 @@ pub struct Reply {
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub echo: Value,
     /// The input tokens that this can add to the next request, beyond its own bytes.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "crate::message::is_default")]
     pub sealed_tokens: u64,
     /// For an embedding, its numbers, each in four bytes from the lowest.
     #[serde(default, skip_serializing_if = "Bytes::is_empty")]
     #[cfg_attr(test, schemars(with = "crate::published::Binary"))]
     pub(crate) embedding: Bytes,
-}
-
-fn is_zero(tokens: &u64) -> bool {
-    *tokens == 0
 }
 
 /// A model's wish to use a tool.

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, ops};
 use serde::{Deserialize, Serialize};
 
 use super::{Price, Usage, Usd};
-use crate::message::Name;
+use crate::message::{Name, is_default};
 
 /// Where a run stops. Each is a total for the run, however often it is resumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,7 +80,9 @@ impl Bill {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Charge {
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) usd: Usd,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unpriced_tokens: u64,
 }
 

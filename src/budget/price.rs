@@ -3,6 +3,7 @@ use std::ops;
 use serde::{Deserialize, Serialize};
 
 use super::{Bound, Usd, dollars};
+use crate::message::is_default;
 
 /// The tokens of one call or many, as the provider reported them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,10 +14,13 @@ pub struct Usage {
     /// All output, with the reasoning.
     pub output: u64,
     /// The part of the input that was read from the provider's cache.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cache_read: u64,
     /// The part of the input that was written to it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cache_write: u64,
     /// The part of the output that was reasoning.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub reasoning: u64,
 }
 

@@ -222,7 +222,7 @@ pub(super) enum Command {
         json: bool,
     },
     /// List or forget what roles remember across runs
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  callboard memory list")]
     Memory(Memory),
     /// Print a run's messages
     #[command(after_help = "Example:\n  callboard history ./my-run --json")]
@@ -241,6 +241,14 @@ pub(super) enum Command {
     /// Stop a run from another shell; it can still be resumed
     #[command(after_help = "Example:\n  callboard cancel ./my-run")]
     Cancel(Target),
+    /// Print the script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  callboard completions bash > ~/.local/share/bash-completion/completions/callboard"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Delete a run's journal for good; the files that it made stay
     #[command(after_help = "Example:\n  callboard rm ./my-run")]
     Rm(Target),
@@ -335,7 +343,7 @@ pub(super) struct Trial {
     /// What scores each run's last message [default: exact, or for a prompt a judge's preference]
     #[arg(long)]
     pub(super) scorer: Option<ScorerKind>,
-    /// For `--scorer command`: it passes by exiting with 0. Files that it names are copied to its sandbox
+    /// For `--scorer command`: it reads answer.txt, expected.txt or row.json, and passes by exiting with 0. Files that it names are copied to its sandbox
     #[arg(long, value_name = "WORDS", required_if_eq("scorer", "command"), requires = "scorer")]
     pub(super) command: Option<String>,
     /// What a judge is to look for in an answer

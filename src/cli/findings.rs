@@ -32,14 +32,18 @@ fn scored(evaluation: &Evaluation) -> Value {
     })
 }
 
+fn amount(spend: &Spend) -> String {
+    spend.cost().map_or_else(|| "an unknown amount".into(), |cost| cost.to_string())
+}
+
 fn in_words(evaluation: &Evaluation) -> Vec<String> {
     let ((low, high), cost, failed) = (evaluation.interval(), evaluation.cost(), failures(evaluation).count());
     let (name, rows) = (&evaluation.name, report::count(evaluation.rows.len() as u64, "row"));
     let mut lines = vec![
         format!("{name} scores {:.3} on {rows} (95%: {low:.3} to {high:.3}).", evaluation.score()),
         format!(
-            "  It costs {} ({}), and takes {:.2} s a row.",
-            report::cost(&cost),
+            "  It costs {} ({}), and a run lasted {:.2} s.",
+            amount(&cost),
             report::tokens(&cost),
             seconds_a_row(evaluation)
         ),
@@ -53,12 +57,7 @@ fn in_words(evaluation: &Evaluation) -> Vec<String> {
 }
 
 fn spent(spend: &Spend) -> String {
-    format!(
-        "In all it spent {} on {} ({})",
-        report::cost(spend),
-        report::count(spend.calls, "call"),
-        report::tokens(spend)
-    )
+    format!("In all it spent {} on {} ({})", amount(spend), report::count(spend.calls, "call"), report::tokens(spend))
 }
 
 pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) -> Result<Exit, Failure> {
@@ -72,8 +71,8 @@ pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) 
         (last["baseline"], last["comparison"]) = (scored(baseline), json!(comparison));
         let verdict = if comparison.within_noise { "within noise" } else { "more than noise" };
         lines.push(format!(
-            "The difference of {:+.3} is {verdict}: {} rows are better and {} worse (p = {:.3}).",
-            comparison.gain, comparison.better, comparison.worse, comparison.p_value
+            "For {} that is {:+.3}, which is {verdict}: {} rows are better and {} worse (p = {:.3}).",
+            found.evaluation.name, comparison.gain, comparison.better, comparison.worse, comparison.p_value
         ));
     }
     let reused = (found.saved.calls > 0).then(|| format!(", and reused {} more for nothing", found.saved.calls));
@@ -88,7 +87,8 @@ pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) 
         json,
         |out| std::io::Write::write_all(out, results.as_bytes()),
         || screen::inert(&lines.join("\n")).into_owned(),
-    )
+    )?;
+    Ok(if failures(&found.evaluation).count() == found.evaluation.rows.len() { Exit::Failed } else { Exit::Done })
 }
 
 pub(super) fn show_stop(

@@ -61,8 +61,11 @@ async fn begin(trial: &Trial, task: Task, seed: u64) -> Result<Exit, Failure> {
     }
     // Named now, so that a resumed study keeps it whatever keys are set by then.
     let usual = host.named_model()?.or(host.default_model().filter(|_| running.bus.nats.is_none()));
-    let team =
-        usual.filter(|_| chosen.team.lacks_model()).into_iter().fold(chosen.team.clone(), callboard::Team::model);
+    let team = model
+        .clone()
+        .or(usual.filter(|_| chosen.team.lacks_model()))
+        .into_iter()
+        .fold(chosen.team.clone(), callboard::Team::model);
     let runtime = running.bus.runtime(host, trial.start.replicas.replicas).await?;
     let options = Options { model: model.clone(), budget: running.budget, ..Options::default() };
     runtime.vet(team.clone(), &options).map_err(|error| Chosen::explain(Some(&chosen), error))?;
@@ -81,11 +84,15 @@ fn fresh_folder(verb: &str, team: &Path) -> PathBuf {
 
 impl Trial {
     fn rows(&self, scorer: Option<&Scorer>) -> Result<Vec<Row>, String> {
-        let Dataset { mut rows, has_semicolons, .. } =
+        let Dataset { mut rows, may_have_decimal_commas, .. } =
             Dataset::read(&self.dataset, Columns { input: self.input.as_deref(), expected: self.expected.as_deref() })?;
         rows.truncate(self.limit.map_or(usize::MAX, |limit| limit.get() as usize));
         let is_doubtful = |row: &&Row| row.expected.as_ref().is_some_and(|expected| expected.contains(','));
-        match rows.iter().find(is_doubtful).filter(|_| has_semicolons && matches!(scorer, Some(Scorer::Numeric))) {
+        match rows
+            .iter()
+            .find(is_doubtful)
+            .filter(|_| may_have_decimal_commas && matches!(scorer, Some(Scorer::Numeric)))
+        {
             Some(row) => {
                 Err(format!("line {}: the comma in its number may be a decimal mark; write it as 1234.5 is", row.line))
             }
@@ -106,6 +113,12 @@ impl Trial {
                     words.ok_or_else(|| Error::Usage("--command is empty, or has an open quote".into()))?,
                     BTreeMap::new(),
                 );
+                if words[0].contains('/') && Path::new(&words[0]).is_relative() {
+                    return Err(Error::Usage(format!(
+                        "begin --command with the program that runs the script, as in \"sh {}\"",
+                        words[0]
+                    )));
+                }
                 for word in words.iter_mut().skip(1).filter(|word| Path::new(word).is_file()) {
                     let name = Path::new(word).file_name().unwrap_or_default().display().to_string();
                     if !["answer.txt", "expected.txt", "row.json"].contains(&&*name) {

@@ -25,7 +25,7 @@ mod signals;
 use std::{io, process::ExitCode};
 
 use callboard::{Error, JournalError, Reason, model::ModelError};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 
@@ -61,7 +61,11 @@ enum Failure {
     Output(#[from] io::Error),
 }
 
+/// Each call in flight holds a socket, and each embedded run its journal and folder. The usual limit is 1,024.
+const OPEN_FILES: u64 = 65_536;
+
 pub(crate) fn main() -> ExitCode {
+    drop(rlimit::increase_nofile_limit(OPEN_FILES));
     let result = carry_out(Cli::parse().command);
     ExitCode::from(result.unwrap_or_else(|failure| complain(&failure)) as u8)
 }
@@ -124,6 +128,11 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Runs { json, bus } => inspect::runs(json, &bus).await,
         Command::Status(target) => inspect::status(target).await,
         Command::Cancel(target) => inspect::cancel(target).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "callboard", &mut script);
+            Ok(screen::print(&script).map(|()| Exit::Done)?)
+        }
         Command::Rm(target) => inspect::remove(target).await,
     }
 }

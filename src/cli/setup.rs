@@ -9,6 +9,8 @@ use callboard::{
 
 use super::args::{Bus, Company, Machine, Play};
 
+const LARGEST_CONFIGURATION: usize = 4 << 20;
+
 /// The variable `name`, or else the text of the file in `NAME_FILE`, which is how containers are given secrets.
 pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -19,8 +21,19 @@ pub(super) fn secret(name: &str) -> Result<Option<String>, Error> {
     variable(name).map(Ok).or_else(|| variable(&format!("{name}_FILE")).map(read)).transpose()
 }
 
+/// One byte past the limit is enough to refuse a file by, however large it is.
+fn read_past(file: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(limit as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 fn configured<T>(file: &Path, parse: fn(&[u8]) -> Result<T, String>) -> Result<T, Error> {
-    let parsed = std::fs::read(file).map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes));
+    let parsed = match read_past(file, LARGEST_CONFIGURATION) {
+        Ok(bytes) if bytes.len() > LARGEST_CONFIGURATION => {
+            Err(format!("it is larger than {} MiB", LARGEST_CONFIGURATION >> 20))
+        }
+        bytes => bytes.map_err(|error| error.to_string()).and_then(|bytes| parse(&bytes)),
+    };
     parsed.map_err(|why| Error::Usage(format!("cannot use {}: {why}", file.display())))
 }
 
@@ -137,16 +150,12 @@ impl Chosen {
         if let Some(team) = name.to_str().filter(|_| !name.is_file()).and_then(teams::named) {
             return Ok(Self { team, file: None });
         }
-        let mut bytes = Vec::new();
-        // One byte past the limit is enough to refuse a file by, however large it is.
-        File::open(name).and_then(|file| file.take(TeamFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
-            |error| {
-                let hint = name
-                    .extension()
-                    .map_or(format!("; the built-in teams are {}", teams::NAMES.join(", ")), |_| String::new());
-                Error::Usage(format!("cannot read the team file {}: {error}{hint}", name.display()))
-            },
-        )?;
+        let bytes = read_past(name, TeamFile::MAX_BYTES).map_err(|error| {
+            let hint = name
+                .extension()
+                .map_or(format!("; the built-in teams are {}", teams::NAMES.join(", ")), |_| String::new());
+            Error::Usage(format!("cannot read the team file {}: {error}{hint}", name.display()))
+        })?;
         let file = TeamFile::parse(&name.display().to_string(), &bytes)?;
         Ok(Self { team: file.team.clone(), file: Some(file) })
     }

@@ -111,9 +111,7 @@ impl Chronicle {
     #[must_use]
     pub fn prompt(&self, step: &Step) -> Option<String> {
         let chain: Vec<usize> = std::iter::successors(Some(step.prompt?), |place| self.prompts[*place].0).collect();
-        let mut text = String::new();
-        chain.into_iter().rev().for_each(|place| self.prompts[place].1.apply(&mut text));
-        Some(text)
+        Some(chain.into_iter().rev().fold(String::new(), |text, place| self.prompts[place].1.apply(&text)))
     }
 
     /// The [`Scene`](crate::world::Scene)s that its world has shown, in order.
@@ -130,7 +128,13 @@ impl Chronicle {
     pub(crate) fn before(&mut self, state: &State, record: &Record) {
         let job_id = |job: JobId| Some(state.graphs.get(job.graph as usize)?.job(job.index).id.clone());
         let names = |work: WorkId| (state.role(work.seat).name.clone(), work.job.and_then(job_id));
-        let stint = |(role, job), &Shift(worker, began, took)| Stint { role, job, worker, began, ended: began + took };
+        let stint = |(role, job), &Shift(worker, began, took)| Stint {
+            role,
+            job,
+            worker,
+            began,
+            ended: began.saturating_add(took),
+        };
         match record {
             Record::Resumed { .. } => self.last_prompts.clear(),
             Record::Reserved(Reservation { ticket, work, call, at, action, prompt, .. }) => {

@@ -34,8 +34,7 @@ pub(crate) fn read(bytes: &[u8], mut visit: impl FnMut(Record)) -> Result<usize,
     }
     let mut at = MAGIC.len() + 4;
     while let Some(body) = body_at(bytes, at) {
-        protocol::decode_each(body, &mut visit)
-            .map_err(|error| JournalError::Damaged { at, cause: error.to_string() })?;
+        visit(protocol::decode(body).map_err(|error| JournalError::Damaged { at, cause: error.to_string() })?);
         at += HEAD + body.len();
     }
     // A record's own text could look like a frame, so the search begins after it where its length can be trusted.

@@ -1,16 +1,14 @@
 //! Reading rows from JSON Lines or CSV, as people save them.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{collections::HashMap, fs::File, io::Read, path::Path};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use crate::did_you_mean;
 
 const MOST_BYTES: usize = 256 << 20;
 const MOST_ROWS: usize = 100_000;
-/// Put after a table's last row. A quote that is never closed swallows it.
-const END: &str = "\u{1}end";
 
 /// One case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,8 +38,8 @@ pub struct Columns<'a> {
 pub struct Dataset {
     /// In order, without the blank ones.
     pub rows: Vec<Row>,
-    /// Whether semicolons part its cells, as they do where a comma is the decimal mark.
-    pub has_semicolons: bool,
+    /// Whether it is a table whose cells no comma parts, so that one in a number could be a decimal mark.
+    pub may_have_decimal_commas: bool,
 }
 
 type Record = (u64, Map<String, Value>);
@@ -79,7 +77,7 @@ impl Dataset {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let inputs = columns.input.map_or(vec!["input", "question", "prompt"], |name| vec![name]);
         let delimiter = (!text.trim_start().starts_with(['{', '['])).then(|| delimiter(&text, &inputs));
-        let records = delimiter.map_or_else(|| objects(&text), |delimiter| table(&text, delimiter))?;
+        let records = delimiter.map_or_else(|| objects(&text), |delimiter| table(&text, delimiter, &inputs))?;
         let (line, first) = records.first().ok_or("it has no rows")?;
         if records.len() > MOST_ROWS {
             return Err(format!("it has more than {MOST_ROWS} rows"));
@@ -120,7 +118,7 @@ impl Dataset {
         };
         Ok(Self {
             rows: records.into_iter().map(row).collect::<Result<_, String>>()?,
-            has_semicolons: delimiter == Some(b';'),
+            may_have_decimal_commas: delimiter.is_some_and(|delimiter| delimiter != b','),
         })
     }
 }
@@ -132,7 +130,18 @@ fn objects(text: &str) -> Result<Vec<Record>, String> {
         let start = text.len() - text[values.byte_offset()..].trim_start().len();
         (line, counted) = (line + text[counted..start].matches('\n').count() as u64, start);
         match values.next().transpose().map_err(|error| format!("line {line} is not JSON: {error}"))? {
-            Some(Value::Object(fields)) => records.push((line, fields)),
+            Some(Value::Object(mut fields)) => {
+                // A number keeps its digits, as it does in a table.
+                let written: HashMap<String, &RawValue> =
+                    serde_json::from_str(&text[start..values.byte_offset()]).unwrap_or_default();
+                for (name, value) in fields.iter_mut().filter(|(_, value)| value.is_f64()) {
+                    written
+                        .get(name)
+                        .filter(|digits| *digits.get() != *value.to_string())
+                        .inspect(|digits| *value = digits.get().into());
+                }
+                records.push((line, fields));
+            }
             Some(_) => {
                 return Err(format!("line {line} is not a JSON object; each row is one, with no list around them"));
             }
@@ -157,21 +166,36 @@ fn delimiter(text: &str, inputs: &[&str]) -> u8 {
     [b'|', b'\t', b';', b','].into_iter().max_by_key(fit).unwrap_or(b',')
 }
 
-fn table(text: &str, delimiter: u8) -> Result<Vec<Record>, String> {
-    let (text, mut records) = (format!("{text}\n{END}"), Vec::new());
-    let mut rows = cells(&text, delimiter).take(MOST_ROWS + 2);
+fn table(text: &str, delimiter: u8, inputs: &[&str]) -> Result<Vec<Record>, String> {
+    // The reader makes what it can of a stray quote, which may be one cell of several rows.
+    let (mark, cell) = (
+        format!(r"\x{delimiter:02x}"),
+        format!(r#"(?:"(?:[^"]|"")*" *|[^"\x{delimiter:02x}\n][^\x{delimiter:02x}\n]*|)"#),
+    );
+    let well_quoted = regex::Regex::new(&format!(r"\A{cell}(?:{mark}{cell})*(?:\n|\z)")).expect("it is a pattern");
+    let (mut rows, mut records) = (cells(text, delimiter).take(MOST_ROWS + 2), Vec::new());
     let header: Vec<String> = rows.next().iter().flatten().map(|name| name.trim().into()).collect();
     if let Some((_, twin)) =
         header.iter().enumerate().find(|(place, name)| !name.is_empty() && header[..*place].contains(name))
     {
         return Err(format!("its header has `{twin}` twice"));
     }
-    for row in rows.filter(|row| *row != vec![END]) {
+    if !header.is_empty() && !header.iter().any(|column| inputs.iter().any(|name| is_named(column, name))) {
+        let hint = did_you_mean(inputs[0], header.iter().map(String::as_str));
+        return Err(format!(
+            "its first line is no header with a column `{}` for --input: it has {:?}{hint}",
+            inputs[0],
+            &header[..header.len().min(12)]
+        ));
+    }
+    for row in rows {
         let place = row.position().cloned().unwrap_or_else(csv::Position::new);
-        let line =
-            place.line() + text[place.byte() as usize..].bytes().take_while(|byte| *byte == b'\n').count() as u64;
-        if row.as_slice().ends_with(END) {
-            return Err(format!("line {line} opens a quote that is never closed"));
+        let blank = text[place.byte() as usize..].bytes().take_while(|byte| *byte == b'\n').count();
+        let line = place.line() + blank as u64;
+        if !well_quoted.is_match(&text[place.byte() as usize + blank..]) {
+            return Err(format!(
+                "line {line} has a quote that is not closed where its cell ends; put such a cell in quotes, and double those within it"
+            ));
         } else if row.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
             let mark = char::from(delimiter);
             return Err(format!(
@@ -199,6 +223,7 @@ mod tests {
         let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let expected = read(clean.as_bytes()).unwrap();
         assert_eq!(expected, [("One, two;\nthree?".into(), Some("4".into())), ("É?".into(), Some("5".into()))]);
+        assert_eq!(read(br#"{"q": 1.10, "a": 1e3}"#).unwrap(), [("1.10".into(), Some("1e3".into()))]);
         for saved in [
             "\u{feff}Q,A\r\n\"One, two;\r\nthree?\",4\r\n\r\n,\r\nÉ?,5".as_bytes(),
             "\n q ; A ;\n\"One, two;\nthree?\";4;\n;;\nÉ?; 5;\n".as_bytes(),
@@ -213,13 +238,15 @@ mod tests {
     #[test]
     fn what_cannot_be_read_is_named_with_its_line() {
         for (saved, said) in [
-            (&b"q,a\nx,1\n\ny,\"2\nz,3\n"[..], "line 4 opens a quote"),
+            (&b"q,a\nx,1\n\ny,\"2\nz,3\n"[..], "line 4 has a quote"),
+            (b"q\ta\n\"Who\t1\nx\t2\nthe 5\" disk\t3\n", "line 2 has a quote"),
+            (b"Results\nq,a\nx,1\n", "first line is no header"),
             (b"q,a\nx,1\ny, and z,2\n", "line 3 has more cells"),
             (b"q,a\nx,1\n,2\n", "line 3 has nothing in `q`"),
             (b"q,a\n\xe9,1\n", "line 2 is not UTF-8"),
             (b"q,Q,a\nx,y,1\n", "both `q` and `Q`"),
             (b"{\"q\":1,\"a\":1}\n\n{\"q\":\n", "line 3 is not JSON"),
-            (b"qq,a\nx,1\n", "no column `q`"),
+            (b"qq,a\nx,1\n", "a column `q`"),
             (b"q,a\n", "no rows"),
             (b"", "no rows"),
         ] {

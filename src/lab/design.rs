@@ -45,7 +45,7 @@ pub(super) struct Workshop {
     seed: Value,
     /// A pointer to the seed's action that gives its answer.
     last: String,
-    /// What that action calls its model with, as the stages will.
+    /// What that action, or else the last with a prompt, calls its model with, as the stages will.
     settings: Vec<(&'static str, Value)>,
     operators: Vec<Value>,
 }
@@ -56,6 +56,7 @@ impl Workshop {
             (json!(seed), TeamFile::parse("operators", include_bytes!("operators.yaml")).expect("they are valid"));
         let (role, action, last) = edit::actions(&seed)
             .find(|(role, action, _)| role["name"] == **role_name && action["name"] == **action_name)?;
+        let (role, action) = if action["prompt"].is_string() { (role, action) } else { edit::last_call(&seed)? };
         let setting = |key| Some((key, action.get(key).or(role.get(key))?.clone()));
         let settings = ["model", "max_tokens", "temperature", "effort"].into_iter().filter_map(setting).collect();
         let runs_commands = edit::actions(&seed).any(|(_, action, _)| action.get("run").is_some());
@@ -95,6 +96,9 @@ impl Workshop {
             }
             team["roles"].as_array_mut().into_iter().for_each(|roles| roles.push(role.clone()));
             last = edit::actions(&team).last().map(|(.., pointer)| pointer).unwrap_or_default();
+        }
+        if let Some(rounds) = team["rounds"].as_u64() {
+            team["rounds"] = (rounds + design.stages.len() as u64).into();
         }
         edit::team(team)
     }

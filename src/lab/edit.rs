@@ -16,6 +16,11 @@ pub(super) fn actions(team: &Value) -> impl Iterator<Item = (&Value, &Value, Str
     })
 }
 
+/// The last action that has a prompt, with its role.
+pub(super) fn last_call(team: &Value) -> Option<(&Value, &Value)> {
+    actions(team).filter(|(_, action, _)| action["prompt"].is_string()).last().map(|(role, action, _)| (role, action))
+}
+
 /// `text` with nothing in it that a template would take for a tag, whatever follows it.
 pub(super) fn inert(text: &str) -> String {
     let (mut plain, mut letters) = (String::new(), text.chars().peekable());

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Lab, LabError, Row, edit, runs::Outcome, stats};
-use crate::{Action, NONE, Name, Options, Role, RunRef, Spend, Team};
+use super::{Lab, LabError, Progress, Row, Study, Task, edit, runs::Outcome, stats};
+use crate::{Action, NONE, Name, Options, Reason, Role, RunRef, Spend, Team};
 
 /// One team on some rows.
 #[derive(Clone, Debug)]
@@ -81,9 +81,19 @@ impl Lab {
 
     /// With no score yet.
     pub(super) async fn answer(&self, team: &Team, row: &Row) -> Result<Graded, LabError> {
+        // Each stage that a search has added takes a round of its own.
+        let Study { team: seed, task, .. } = self.study();
+        let stages =
+            if matches!(task, Task::Team { .. }) { (team.roles().len() - seed.roles().len()) as u32 } else { 0 };
+        let rounds = self.options().rounds.map(|rounds| rounds.saturating_add(stages));
         let options =
-            Options { reuse: self.latest.lock().get(&row.line).map(|(_, run)| run.clone()), ..self.options() };
+            Options { rounds, reuse: self.latest.lock().get(&row.line).map(|(_, run)| run.clone()), ..self.options() };
         let Outcome { run, summary, last } = self.run(&format!("line-{}", row.line), team, &row.input, options).await?;
+        if summary.reason == Some(Reason::Rounds) {
+            self.tell(Progress::Note(
+                "some runs reach their round limit, and are scored on their last message by then",
+            ));
+        }
         // A run that is only found again has not inherited from those that came after it.
         let mut latest = self.latest.lock();
         if latest.get(&row.line).is_none_or(|(other, _)| *other < summary.run) {
@@ -113,6 +123,8 @@ impl Lab {
         team.as_object_mut()
             .into_iter()
             .for_each(|keys| keys.retain(|key, _| !["approve", "git", "world"].contains(&&**key)));
+        let own = edit::last_call(&team).and_then(|(role, action)| action.get("model").or(role.get("model"))).cloned();
+        own.into_iter().for_each(|model| team["model"] = team.get("model").unwrap_or(&model).clone());
         team["roles"] = json!([Role::new("Examiner").action(action.send_to([NONE]))]);
         let options = self.options();
         let options = Options { model: self.study().judge.clone().or(options.model), rounds: Some(1), ..options };
@@ -132,10 +144,11 @@ impl Lab {
             json!({ "type": "object", "required": required, "additionalProperties": false, "properties": fields });
         let ask =
             Action::prompt("Examine", "{{ idea }}").output(schema).temperature(temperature).max_tokens(LONGEST_VERDICT);
-        Ok(self
+        let answer = self
             .errand(label, ask, prompt)
             .await?
-            .and_then(|data| serde_json::from_value(data).map_err(|error| error.to_string())))
+            .and_then(|data| serde_json::from_value(data).map_err(|error| error.to_string()));
+        Ok(answer.inspect_err(|why| self.tell(Progress::Note(&format!("the judge failed: {why}")))))
     }
 }
 

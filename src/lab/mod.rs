@@ -107,8 +107,11 @@ impl Lab {
         };
         let best = (!matches!(task, Task::Eval { .. })).then(|| subject.clone());
         best.iter().try_for_each(|best| self.write("team.yaml", &best.to_yaml()))?;
-        let names =
-            if best.is_some() { ["before", "after"] } else { [other.map_or("", |other| other.name()), team.name()] };
+        let names = match other {
+            _ if best.is_some() => ["before", "after"],
+            Some(other) if other.name() != team.name() => [&**other.name(), team.name()],
+            _ => ["the other team", team.name()],
+        };
         let mut baseline = match other {
             Some(other) => Some(self.evaluate(names[0], other, &rows).await?),
             None => None,
@@ -146,6 +149,9 @@ impl Study {
             (Task::Eval { .. } | Task::Team { .. }, None) => Some("it needs a scorer".into()),
             (Task::Prompt { .. } | Task::Team { .. }, _) if !is_varied => {
                 Some("it needs at least two different rows, one to choose on and one to report on".into())
+            }
+            (Task::Team { .. }, _) if edit::last_call(&serde_json::json!(self.team)).is_none() => {
+                Some("no action has a prompt, so the team has no model for further stages".into())
             }
             (Task::Prompt { action, .. }, _) if let Err(why) = rewrite::target(&self.team, action.as_deref()) => {
                 Some(why)

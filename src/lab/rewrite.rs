@@ -104,7 +104,7 @@ impl Lab {
                         .all("judging", verdicts.collect())
                         .await?
                         .into_iter()
-                        .filter(|wins| *wins == Some(true))
+                        .filter(|wins| *wins == Ok(Some(true)))
                         .count();
                     best = if wins >= TO_ACCEPT { candidate } else { best };
                     format!("{}, preferred in {wins} of {VERDICTS}", if wins >= TO_ACCEPT { "kept" } else { "dropped" })
@@ -116,16 +116,16 @@ impl Lab {
         Ok(best)
     }
 
-    /// An odd `verdict` is shown the new answers first. There is none where the answers are the same, or the judge fails.
+    /// An odd `verdict` is shown the new answers first. There is none where the answers are the same.
     async fn prefers_new(
         &self,
         label: String,
         verdict: usize,
         requirements: &str,
         cases: &[(&Row, &Graded, &Graded)],
-    ) -> Result<Option<bool>, LabError> {
+    ) -> Result<Result<Option<bool>, String>, LabError> {
         if cases.iter().all(|(_, old, new)| old.answer == new.answer) {
-            return Ok(None);
+            return Ok(Ok(None));
         }
         let is_new_first = verdict % 2 == 1;
         let case = |(row, old, new): &(&Row, &Graded, &Graded)| {
@@ -139,7 +139,7 @@ impl Lab {
         let choice = self
             .ask::<Value>(&format!("{label}-{verdict}"), &prompt, json!({ "better": { "enum": ["A", "B"] } }), 0.3)
             .await?;
-        Ok(choice.ok().map(|choice| (choice["better"] == "A") == is_new_first))
+        Ok(choice.map(|choice| Some((choice["better"] == "A") == is_new_first)))
     }
 
     /// With no labels, a row's score is its share of two verdicts, one in each order. A run that failed has none.
@@ -156,7 +156,12 @@ impl Lab {
                 let prefers = self
                     .prefers_new(format!("prefer-line-{}", row.line), verdict, requirements, &[(row, old, new)])
                     .await?;
-                share += prefers.map_or(0.5, f64::from) / 2.0;
+                match prefers {
+                    Ok(prefers) => share += prefers.map_or(0.5, f64::from) / 2.0,
+                    Err(why) => [&mut *old, &mut *new]
+                        .into_iter()
+                        .for_each(|graded| graded.failure = Some(format!("it could not be judged: {why}"))),
+                }
             }
             (old.score, new.score) = match (&old.failure, &new.failure) {
                 (None, None) => (1.0 - share, share),

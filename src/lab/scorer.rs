@@ -19,9 +19,10 @@ const HUMANEVAL_TIMEOUT: Duration = Duration::from_secs(10);
 /// As HumanEval's own harness runs a program: not as `__main__`, and so that exiting early is no pass.
 const HUMANEVAL_RUNNER: &str = "exec(open('program.py', encoding='utf-8').read(), {}); print(end='\\n<passed>')";
 
+const DIGITS: &str = r"(?:[0-9]{1,3}(?:,[0-9]{3})+\b|[0-9]+|\B\.[0-9]+)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?";
+/// A sign, the digits, and what divides them or is their power.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:\B[-−]\$?)?(?:[0-9]{1,3}(?:,[0-9]{3})+\b|[0-9]+|\B\.[0-9]+)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-        .expect("it is a pattern")
+    Regex::new(&format!(r"(\B[-−–][$€£]?)?({DIGITS})(?:([/^])(-?[0-9]+))?")).expect("it is a pattern")
 });
 
 /// What scores an answer.
@@ -30,7 +31,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Scorer {
     /// It is the expected text, but for white space at its ends.
     Exact,
-    /// Its last number is the expected text's last, to a millionth.
+    /// Its last number is the expected one, to a millionth.
     Numeric,
     /// The F1 of its words against the expected ones, without case, punctuation or articles.
     F1,
@@ -63,8 +64,39 @@ pub(super) async fn run_command(context: Context) -> Result<Answer, ActionError>
     Answer::text(format!("It exited with status {}.", output.exit_code)).data(&output)
 }
 
-fn last_number(text: &str) -> Option<f64> {
-    NUMBER.find_iter(text).last()?.as_str().replace([',', '$'], "").replace('−', "-").parse().ok()
+/// With its digits, if it is whole, since two large ones can be the same `f64`.
+fn last_number(text: &str) -> Option<(f64, Option<String>)> {
+    let parts = NUMBER.captures_iter(text).last()?;
+    let (digits, sign) = (parts[2].replace(',', ""), if parts.get(1).is_some() { -1.0 } else { 1.0 });
+    let number: f64 = digits.parse().ok()?;
+    Some(match parts.get(3).map(|operator| operator.as_str()) {
+        Some("/") => (sign * number / parts[4].parse::<f64>().ok()?, None),
+        Some(_) => (sign * number.powf(parts[4].parse().ok()?), None),
+        None => (
+            sign * number,
+            digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.trim_start_matches('0').into()),
+        ),
+    })
+}
+
+fn is_same_number(answer: &str, expected: &str) -> bool {
+    let (Some((given, digits)), Some((wanted, other))) = (last_number(answer), last_number(expected)) else {
+        return false;
+    };
+    let slack = if wanted.fract() == 0.0 { 1e-6 } else { 1e-6 * wanted.abs() };
+    (given - wanted).abs() <= slack && digits.zip(other).is_none_or(|(digits, other)| digits == other)
+}
+
+/// Whether it is a number and nothing else, or ends in one after `####` as GSM8K's answers do.
+fn is_a_number(expected: &str) -> bool {
+    let bare = expected
+        .rsplit("####")
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .trim_start_matches(['$', '€', '£', '+'])
+        .trim_end_matches(['.', '%']);
+    NUMBER.find(bare).is_some_and(|number| number.len() == bare.len())
 }
 
 fn words(text: &str) -> HashMap<String, usize> {
@@ -93,22 +125,15 @@ fn field<'a>(row: &'a Row, name: &str) -> Option<&'a str> {
 impl Scorer {
     /// Why `row` cannot be scored.
     pub(super) fn flaw(&self, row: &Row) -> Option<String> {
-        let is_part = |expected: &str| {
-            let before = NUMBER.find_iter(expected).last().map_or("", |number| &expected[..number.start()]);
-            before
-                .strip_suffix([',', '.', '/', ':', '\'', '\u{a0}', '\u{202f}'])
-                .is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()))
-                || (!before.is_empty() && expected.trim().chars().all(|c| c.is_ascii_digit() || " .,".contains(c)))
-        };
         match (self, row.expected.as_deref()) {
             (Self::Humaneval, _) => ["prompt", "test", "entry_point"]
                 .into_iter()
                 .find(|name| field(row, name).is_none())
                 .map(|name| format!("it has no `{name}`, as HumanEval's rows do")),
             (Self::Exact | Self::Numeric | Self::F1 | Self::Judge { requirements: None }, None) => {
-                Some("it has no expected answer; --expected names the column".into())
+                Some("it has no expected answer, in the column that --expected names".into())
             }
-            (Self::Numeric, Some(expected)) if last_number(expected).is_none() || is_part(expected) => {
+            (Self::Numeric, Some(expected)) if !is_a_number(expected) => {
                 Some(format!("{:?} is not a number that is written as 1234.5 is", super::clipped(expected)))
             }
             _ => None,
@@ -133,18 +158,18 @@ impl Scorer {
                 lab.errand(&label, Action::uses("Try", COMMAND).timeout(timeout), &json!(trial).to_string()).await?;
             let output =
                 data.and_then(|data| serde_json::from_value::<CommandOutput>(data).map_err(|error| error.to_string()));
-            Ok(output.and_then(|output| {
-                if output.exit_code == 127 { Err(output.stderr) } else { Ok(f64::from(passes(&output))) }
+            Ok(output.and_then(|output| match output.exit_code {
+                2..=127 => Err(format!(
+                    "its command exited with {}: {}",
+                    output.exit_code,
+                    output.stderr.trim().lines().last().unwrap_or_default()
+                )),
+                _ => Ok(f64::from(passes(&output))),
             }))
         };
         match self {
             Self::Exact => Ok(Ok(f64::from(answer.trim() == expected.trim()))),
-            Self::Numeric => {
-                let is_near = |(given, wanted): (f64, f64)| {
-                    (given - wanted).abs() <= if wanted.fract() == 0.0 { 1e-6 } else { 1e-6 * wanted.abs() }
-                };
-                Ok(Ok(f64::from(last_number(answer).zip(last_number(expected)).is_some_and(is_near))))
-            }
+            Self::Numeric => Ok(Ok(f64::from(is_same_number(answer, expected)))),
             Self::F1 => Ok(Ok(f1(answer, expected))),
             Self::Judge { requirements } => {
                 let values = json!({ "input": row.input, "expected": row.expected, "answer": answer, "requirements": requirements });
@@ -197,8 +222,13 @@ mod tests {
             ("1e3", 1e3),
             ("1,2,3", 3.0),
         ] {
-            assert_eq!(last_number(text), Some(number), "{text}");
+            assert!(is_same_number(text, &f64::to_string(&number)), "{text}");
         }
+        assert!(
+            [("9007199254740992", "9007199254740993"), ("–5", "5"), ("1/2", "2"), ("10^3", "3")]
+                .iter()
+                .all(|(one, other)| !is_same_number(one, other))
+        );
         let row = |expected: &str| Row {
             line: 2,
             input: "q".into(),
@@ -206,12 +236,12 @@ mod tests {
             fields: Default::default(),
         };
         assert!(
-            ["1,5", "1.234,5", "1 234", "3/4", "none", "1.234.567"]
+            ["1,5", "1.234,5", "1 234", "(5)", "5-", "1.5 million", "none", "1.234.567"]
                 .into_iter()
                 .all(|text| Scorer::Numeric.flaw(&row(text)).is_some())
         );
         assert!(
-            ["1,234.5", " 7 ", "It is 3.\n#### 72", "-2", "$5"]
+            ["1,234.5", " 7 ", "It is 3.\n#### 72", "-2", "3/4", "$5"]
                 .into_iter()
                 .all(|text| Scorer::Numeric.flaw(&row(text)).is_none())
         );

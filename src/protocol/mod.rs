@@ -30,9 +30,18 @@ pub(crate) const PROTOCOL: u32 = 1;
 /// How often a coordinator sends a [`Pulse`]. Workers answer each one, so this is the beat of the whole protocol.
 pub(crate) const PULSE_MS: Millis = 500;
 
+const MOST_LEVELS: usize = 2 * crate::message::MAX_DEPTH;
+
 /// Appends `value` as MessagePack. Fields go by name, so that a reader can skip those it does not know.
 pub(crate) fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
     rmp_serde::encode::write_named(out, value).expect("protocol types always serialise, and a Vec takes any write");
+}
+
+/// The one value that `bytes` are.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::decode::Error> {
+    let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes);
+    deserializer.set_max_depth(MOST_LEVELS);
+    T::deserialize(&mut deserializer)
 }
 
 /// Gives `visit` each of the values that stand one after another in `bytes`, up to the first that is not a `T`.
@@ -41,7 +50,7 @@ pub(crate) fn decode_each<T: DeserializeOwned>(
     mut visit: impl FnMut(T),
 ) -> Result<(), rmp_serde::decode::Error> {
     let mut deserializer = rmp_serde::Deserializer::new(&mut bytes);
-    deserializer.set_max_depth(2 * crate::message::MAX_DEPTH);
+    deserializer.set_max_depth(MOST_LEVELS);
     while !deserializer.get_ref().is_empty() {
         visit(T::deserialize(&mut deserializer)?);
     }

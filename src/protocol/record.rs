@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     budget::{Bill, Charge, Limits, Worth},
-    message::Name,
+    message::{Name, is_default},
     team::Team,
 };
 
@@ -120,6 +120,7 @@ pub(crate) struct Reservation {
     pub(crate) at: Millis,
     pub(crate) action: Name,
     /// Whether it may not simply be taken again.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) once: bool,
     /// A change to the role's last prompt in this epoch.
     pub(crate) prompt: Option<Patch>,

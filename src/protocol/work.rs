@@ -9,7 +9,7 @@ use super::{Digest, Writes};
 use crate::{
     answer::Reply,
     budget::Bound,
-    message::{Message, Name},
+    message::{Message, Name, is_default},
     team::{ModelName, Seat},
 };
 
@@ -20,6 +20,7 @@ use crate::{
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct StepKey {
     pub(crate) request: Digest,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) occurrence: u32,
 }
 
@@ -195,6 +196,7 @@ pub(crate) struct TurnResult {
     /// Every answer of the turn, in order. All join the role's history.
     pub(crate) answers: Vec<Arc<Message>>,
     /// How many of them, from the first, came before the last action, and so are not published.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) private: u32,
     #[serde(default, skip_serializing_if = "Writes::is_empty")]
     pub(crate) files: Writes,

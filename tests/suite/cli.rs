@@ -75,13 +75,24 @@ fn runs_are_listed_cancelled_forked_and_removed() {
 }
 
 #[test]
-fn the_example_teams_pass_check_without_a_warning() {
-    let desk = Desk::new("", digest);
-    let examples =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap().map(|entry| entry.unwrap().path());
-    let teams: Vec<_> = examples.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect();
-    assert!(!teams.is_empty());
-    for team in teams {
-        assert_eq!(desk.expect(0, &format!("check '{}'", team.display())).stderr(), "");
+fn every_command_has_an_example_and_is_completed() {
+    let (desk, mut commands, mut count) = (Desk::new("", digest), vec![String::new()], 0);
+    let script = desk.expect(0, "completions bash").stdout();
+    while let Some(command) = commands.pop() {
+        let help = desk.expect(0, &format!("{command} --help")).stdout();
+        assert!(
+            help.split("Example").nth(1).is_some_and(|example| example.contains(&format!("callboard{command}"))),
+            "{help}"
+        );
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        for name in listed
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+            .filter(|name| !["", "help"].contains(name))
+        {
+            assert!(script.contains(name), "{name}");
+            commands.push(format!("{command} {name}"));
+            count += 1;
+        }
     }
+    assert!(count > 25);
 }

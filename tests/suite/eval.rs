@@ -114,7 +114,7 @@ fn a_command_and_a_judge_score() {
         ("command --command 'python3 tools/check.py'", 0.75),
         ("judge --budget 50", 0.25),
         ("f1", 0.625),
-        ("numeric", 0.25),
+        ("exact", 0.25),
     ] {
         assert_eq!(
             desk.expect(0, &format!("eval team.yaml rows.csv --json --scorer {flags}")).event("scored")["score"],
@@ -123,7 +123,8 @@ fn a_command_and_a_judge_score() {
         );
     }
     assert_eq!(
-        desk.expect(0, "eval team.yaml rows.csv --json --scorer command --command absent").event("scored")["failed"],
+        desk.expect(1, "eval team.yaml rows.csv --json --scorer command --command 'python3 absent.py'").event("scored")
+            ["failed"],
         4
     );
 }

@@ -15,6 +15,8 @@ mod fork;
 mod gymnasium;
 mod layers;
 mod leader;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(feature = "local")]
 mod local;
 mod mcp;
@@ -35,6 +37,7 @@ mod servers;
 mod settings;
 mod sketch;
 mod stopping;
+mod stored;
 mod subscriptions;
 mod support;
 mod tools;

@@ -144,3 +144,18 @@ fn every_built_in_team_passes_check_and_survives_being_written_out() {
         assert_eq!(TeamFile::parse(name, team.to_yaml().as_bytes()).unwrap().team, team, "{name}");
     }
 }
+
+#[test]
+fn stages_and_the_optimiser_call_only_the_seeds_model_and_get_their_own_rounds() {
+    let seed = "{rounds: 1, roles: [{name: A, model: openai/m, react: by_order, actions: [{name: B, prompt: x}, {name: C, reply: wrong}]}]}";
+    let mut desk = Desk::new(seed, |call, _| {
+        says(if call.role() == "Examiner" { r#"{"operator": "revise", "instruction": ""}"# } else { "right" })
+    });
+    desk.variables.push(("CALLBOARD_MODEL", "openai/other".into()));
+    desk.write("rows.csv", "input,expected\na,right\nb,right\n");
+    assert_eq!(desk.expect(0, "optimize team team.yaml rows.csv --tries 1 --json").event("scored")["score"], 1.0);
+    assert!(desk.endpoint.calls().iter().all(|call| call.body["model"] == "m"));
+    desk.write("team.yaml", SEED);
+    desk.expect(0, "optimize team team.yaml rows.csv --tries 1 --model openai/m --out out");
+    assert!(fs::read_to_string(desk.path("out/team.yaml")).unwrap().contains("model: openai/m\n"));
+}

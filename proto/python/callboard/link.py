@@ -147,6 +147,8 @@ class Link:
             outcome = await self.post.perform(self, order, traceparent)
         except Stale:
             outcome = None
+        except BaseException as error:  # noqa: BLE001 - if the work is still held, the action itself raised this
+            outcome = {"failed": {"error": f"it raised {type(error).__name__}", "forget": []}}
         if self.work.get(_number(lease)) is asyncio.current_task():
             self._drop(_number(lease))
             if outcome:

@@ -24,7 +24,7 @@ A = TypeVar("A", bound=Action)
 
 def _answers(returned: Any) -> list[Fields]:
     match returned:
-        case None:
+        case None | []:
             return []
         case Answer(content, data, send_to):
             addresses = [send_to] if isinstance(send_to, str) else send_to and list(send_to)
