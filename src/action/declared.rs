@@ -112,6 +112,9 @@ async fn answer(context: &Context, action: &Action, extra: Value) -> Result<Said
             match schema.as_ref().map(|schema| (Reply::whole(&*text).json(schema), &schema.source)) {
                 None => break from_text(text),
                 Some((Ok(data), _)) => break from_data(data),
+                Some((Err(_), schema)) if let Some(choices) = schema.get("enum") => {
+                    complaint = format!("That answer cannot be used. It must be one of {choices}\n\n");
+                }
                 Some((Err(unfit), schema)) => {
                     complaint = format!("That answer cannot be used, as {unfit}. It must fit {schema}\n\n");
                 }

@@ -104,7 +104,7 @@ impl Toolkit {
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
         missing
             .map(|code| format!("it has no code registered as `{code}`"))
-            .or_else(|| world.map(|world| format!("it has no world `{}`", world.name)))
+            .or_else(|| world.map(|world| format!("it has no world `{}`, which --world-config would name", world.name)))
             .or_else(|| models.find_map(uncallable))
             .or_else(|| tools.find(lacks).map(|tool| format!("it has no tool `{tool}`")))
             .or_else(|| commands.then(|| self.sandbox.obstacle())?)

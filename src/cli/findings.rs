@@ -106,7 +106,13 @@ pub(super) fn show_stop(
         Reason::Budget => vec!["--budget".into(), format!("{:.2}", (2.0 * limits.most_usd().as_f64()).max(1.0))],
         _ => Vec::new(),
     };
-    let words = [vec!["callboard".into(), "resume".into(), report::folder(folder)], more, running.bus.flags()].concat();
+    let words = [
+        vec!["callboard".into(), "resume".into(), report::folder(folder)],
+        more,
+        running.bus.flags(),
+        running.machine.flags(),
+    ]
+    .concat();
     let resume = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     screen::say(&format!("Stopped: {}.\n{}.\nTo go on: {resume}", detail.unwrap_or(reason.name()), spent(&spend)));
     if running.json {

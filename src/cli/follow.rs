@@ -8,14 +8,7 @@ use std::{
 
 use callboard::{Event, Interrupter, Run, Summary};
 
-use super::{
-    Exit, Failure,
-    approval::Approvals,
-    args::{Bus, Running},
-    live::Live,
-    report, screen,
-    signals::Signals,
-};
+use super::{Exit, Failure, approval::Approvals, args::Running, live::Live, report, screen, signals::Signals};
 
 use crate::json::Line;
 
@@ -43,7 +36,7 @@ struct View {
 }
 
 pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals) -> Result<Exit, Failure> {
-    let live = (!running.json && screen::is_terminal()).then(|| Live::new(run.opening()));
+    let live = (!running.json && screen::is_terminal() && !run.opening().has_secrets).then(|| Live::new(run.opening()));
     let mut view = View {
         json: running.json,
         has_secrets: run.opening().has_secrets && !running.json,
@@ -80,7 +73,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
         }
     }
     view.live = None;
-    view.close(&run.finish().await?, &running.bus)
+    view.close(&run.finish().await?, running)
 }
 
 impl View {
@@ -134,8 +127,8 @@ impl View {
         self.batch.clear();
     }
 
-    fn close(mut self, summary: &Summary, bus: &Bus) -> Result<Exit, Failure> {
-        let resume = report::resume_command(summary, bus);
+    fn close(mut self, summary: &Summary, running: &Running) -> Result<Exit, Failure> {
+        let resume = report::resume_command(summary, &running.bus, &running.machine);
         let text = report::closing(summary, false, resume.as_deref());
         if self.json {
             Line::finished(summary, resume.as_deref()).write(&mut self.batch)?;

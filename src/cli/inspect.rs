@@ -122,8 +122,8 @@ pub(super) async fn cancel(Target { run, json, bus }: Target) -> Result<Exit, Fa
 }
 
 pub(super) fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failure> {
-    let resume =
-        report::resume_command(&status.summary, bus).filter(|_| !status.live || !status.summary.questions.is_empty());
+    let resume = report::resume_command(&status.summary, bus, &Machine::default())
+        .filter(|_| !status.live || !status.summary.questions.is_empty());
     let as_text = || {
         format!(
             "{}\n{}",

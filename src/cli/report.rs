@@ -7,7 +7,7 @@ use console::{Alignment, pad_str, style};
 use indicatif::HumanCount;
 
 use super::{
-    args::Bus,
+    args::{Bus, Machine},
     screen::{inert, inert_line},
 };
 
@@ -54,6 +54,9 @@ pub(super) fn question(Question { kind, role, action, content, .. }: &Question) 
 
 /// Why the run stopped, what it cost, where its files are, who still has news, and how to go on.
 pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> String {
+    if summary.has_secrets && summary.reason != Some(Reason::Idle) {
+        return discreet_closing(summary, live, resume);
+    }
     let rounds = count(summary.rounds.into(), "round");
     let headline = match summary.reason {
         None if live => format!("Running, with {rounds} complete."),
@@ -82,19 +85,17 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
         format!("Files{place}: {}", list(&summary.files))
     });
     lines.extend(summary.report.clone());
+    lines.extend(summary.has_secrets.then(|| "`callboard history` tells the whole game.".into()));
     if !summary.kept_by_hand.is_empty() {
         lines.push(format!(
             "That is about the team's versions. The folder holds yours of: {}",
             list(&summary.kept_by_hand)
         ));
     }
-    lines.extend(
-        (!summary.waiting.is_empty() && !keeps_secrets(summary))
-            .then(|| format!("Still with news: {}", list(&summary.waiting))),
-    );
+    lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
     lines.extend(summary.questions.iter().map(|question| match question.kind {
         Asking::Result => format!("{} waits for approval of {}.", question.role, question.action),
-        Asking::Text if summary.has_secrets => format!("{} asks:\n{}", question.role, question.content),
+
         _ => format!("{} asks: {}", question.role, inert_line(&question.content, 300)),
     }));
     lines.extend(resume.map(|command| format!("To go on: {command}")));
@@ -110,8 +111,19 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
     format!("{diff}{}\n{}", style(headline).bold(), inert(&lines.join("\n")))
 }
 
-fn keeps_secrets(summary: &Summary) -> bool {
-    summary.has_secrets && summary.reason != Some(Reason::Idle)
+/// For a person who is still playing. Who was acting, and how many rounds and calls the night took, would tell the cards.
+fn discreet_closing(summary: &Summary, live: bool, resume: Option<&str>) -> String {
+    let why = match summary.reason {
+        Some(Reason::Provider | Reason::Configuration | Reason::Storage) => summary.detail.clone(),
+        Some(Reason::Failed) => Some("`callboard status --json` says why, and may give a card away.".into()),
+        _ => None,
+    };
+    let state = summary.reason.map_or(if live { "running" } else { "crashed" }, Reason::name);
+    let parts = why
+        .into_iter()
+        .chain(summary.questions.iter().map(question))
+        .chain(resume.map(|command| format!("To go on: {command}")));
+    inert(&parts.fold(format!("The game is not over ({state})."), |text, part| format!("{text}\n{part}"))).into_owned()
 }
 
 fn spending(summary: &Summary) -> Vec<String> {
@@ -126,8 +138,7 @@ fn spending(summary: &Summary) -> Vec<String> {
         None => format!("Spent {} and an unknown amount more, as a model has no price,", spend.confirmed),
     };
     let mut lines = vec![format!("{total} on {} ({}).", count(spend.calls, "call"), tokens(spend))];
-    // Who has been asked, and when, tells the cards.
-    rows.retain(|_| !keeps_secrets(summary));
+
     rows.sort_by_key(|(.., spend)| std::cmp::Reverse((spend.cost(), spend.usage.output)));
     let cells = rows
         .iter()
@@ -147,7 +158,7 @@ fn spending(summary: &Summary) -> Vec<String> {
 }
 
 /// The command that carries on with a run, with twice the limit that stopped it.
-pub(super) fn resume_command(summary: &Summary, bus: &Bus) -> Option<String> {
+pub(super) fn resume_command(summary: &Summary, bus: &Bus, machine: &Machine) -> Option<String> {
     let (limits, flags) = (&summary.limits, bus.flags());
     let more_money = || {
         let cents =
@@ -176,6 +187,7 @@ pub(super) fn resume_command(summary: &Summary, bus: &Bus) -> Option<String> {
             .into_iter()
             .chain(more)
             .chain(flags)
+            .chain(machine.flags().into_iter().filter(|_| summary.questions.is_empty()))
             .collect();
     shlex::try_join(words.iter().map(String::as_str)).ok()
 }

@@ -1,6 +1,10 @@
 //! From flags and the environment to a host, a runtime and a team.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use callboard::{
     Error, Host, McpConfig, Nats, Problems, Runtime, Settings, Team, TeamFile, company::Staffing, teams,
@@ -37,6 +41,10 @@ fn configured<T>(file: &Path, parse: fn(&[u8]) -> Result<T, String>) -> Result<T
     parsed.map_err(|why| Error::Usage(format!("cannot use {}: {why}", file.display())))
 }
 
+fn file_flags<const N: usize>(files: [(&str, &Option<PathBuf>); N]) -> impl Iterator<Item = String> {
+    files.into_iter().filter_map(|(flag, file)| Some([flag.to_owned(), file.as_ref()?.display().to_string()])).flatten()
+}
+
 impl Machine {
     pub(super) fn host(&self) -> Result<Host, Error> {
         let mut host = teams::equip(Host::with(Settings::load()?));
@@ -55,6 +63,11 @@ impl Machine {
             host = host.without_sandbox();
         }
         Ok(self.concurrency.into_iter().fold(host, Host::concurrency))
+    }
+
+    /// The flags without which a run could not be resumed here.
+    pub(super) fn flags(&self) -> Vec<String> {
+        file_flags([("--mcp-config", &self.mcp_config), ("--world-config", &self.world_config)]).collect()
     }
 
     /// The host, with its MCP servers running.
@@ -105,9 +118,7 @@ impl Bus {
             ("--nats-cert", &self.nats_cert),
             ("--nats-key", &self.nats_key),
         ];
-        let files =
-            files.into_iter().filter_map(|(flag, file)| Some([flag.to_owned(), file.as_ref()?.display().to_string()]));
-        [["--nats".to_owned(), nats.servers()]].into_iter().chain(files).flatten().collect()
+        ["--nats".to_owned(), nats.servers()].into_iter().chain(file_flags(files)).collect()
     }
 }
 

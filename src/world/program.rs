@@ -7,7 +7,7 @@ use std::{
     process::{Child, Command, Stdio},
     sync::{Arc, mpsc},
     thread::JoinHandle,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use indexmap::IndexMap;
@@ -22,6 +22,7 @@ use crate::{
 };
 
 const PROTOCOL: u32 = 1;
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The worlds that a host runs as programs. It may hold secrets, and never prints them.
@@ -102,7 +103,7 @@ impl Drop for Group {
 }
 
 struct Process {
-    _group: Group,
+    group: Group,
     requests: mpsc::Sender<String>,
     answers: mpsc::Receiver<Vec<u8>>,
     last_words: (LastWords, JoinHandle<()>),
@@ -151,21 +152,30 @@ impl Process {
             }
         })?;
         let timeout = Duration::from_secs_f64(entry.timeout_s);
-        Ok(Self {
-            _group: group,
-            requests,
-            answers,
-            last_words: (last_words, listener),
-            timeout,
-            opened: Opened::default(),
-        })
+        Ok(Self { group, requests, answers, last_words: (last_words, listener), timeout, opened: Opened::default() })
+    }
+
+    /// Empty if the program has ended. What it started is ended with it, since that may hold its output open.
+    fn next_line(&mut self) -> Option<Vec<u8>> {
+        let deadline = Instant::now() + self.timeout;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            if let Ok(line) = self.answers.recv_timeout(left.min(LOOK_INTERVAL)) {
+                return Some(line);
+            }
+            if let [leader, program] = &mut self.group.0[..]
+                && matches!(program.try_wait(), Ok(Some(_)))
+            {
+                end_group(leader.id());
+            }
+        }
+        None
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Value) -> Result<T, WorldError> {
         let (op, _) = (request["op"].as_str().unwrap_or_default(), self.requests.send(format!("{request}\n")));
         let broken = |what: String| WorldError::Broken(format!("asked to `{op}`, {what}"));
         let silent = format!("it gave no answer within {} s, which is its `timeout_s`", self.timeout.as_secs_f64());
-        let line = self.answers.recv_timeout(self.timeout).map_err(|_| broken(silent))?;
+        let line = self.next_line().ok_or_else(|| broken(silent))?;
         if line.is_empty() {
             LastWords::await_end(&self.last_words.1);
             return Err(broken(format!("its program ended{}", self.last_words.0)));

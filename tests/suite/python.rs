@@ -107,11 +107,13 @@ fn an_action_that_blocks_keeps_its_work_and_sees_history_files_and_distinct_samp
 #[ignore = "needs nats-server and the Python package"]
 fn an_exception_fails_the_run_and_resume_asks_afresh() {
     let roles = "[{name: A, actions: [{name: Pick, uses: python/picky}]}]";
-    let (desk, _server, _workers) = served(roles, |_, number| says(["raise", "unfit", "good", "escape"][number]));
+    let (desk, _server, _workers) =
+        served(roles, |_, number| says(["raise", "unfit", "good", "escape", "cancel"][number]));
     desk.expect(1, RUN).says("ValueError: that will not do");
     desk.expect(1, "resume out --json").says("not JSON compliant");
     desk.expect(0, "resume out");
     desk.expect(1, "run idea --team team.yaml --json").says("could leave the run's folder");
+    desk.expect(1, "run idea --team team.yaml --json").says("it raised CancelledError");
 }
 
 #[test]

@@ -140,7 +140,8 @@ fn a_world_that_crashes_hangs_or_prints_rubbish_fails_the_run_resumably_and_is_n
     {
         let desk = counting(&[]);
         desk.write("trouble", trouble);
-        assert!(desk.expect(1, RUN).stdout().contains(said), "{trouble}");
+        let report = desk.expect(1, RUN).stdout();
+        assert!(report.contains(said) && report.contains("resume ./out --world-config worlds.json"), "{report}");
         await_no_process(&desk);
         desk.write("trouble", "");
         assert!(desk.expect(0, RESUME).stdout().contains("Rewards: Counter 3."));

@@ -1,6 +1,7 @@
 """The two kinds of environment, each with a method for each request of the world protocol."""
 
 import json
+import re
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,9 @@ import numpy as np
 from .spaces import from_json, picture, schema, to_json
 
 Json = dict[str, Any]
+# A text rendering marks the player's place with a background colour, which a model is shown as brackets.
+HIGHLIGHT = re.compile(r"\x1b\[4[0-7][0-9;]*m(.*?)\x1b\[0m")
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Refused(Exception):
@@ -58,7 +62,7 @@ class Solo:
         view = _view(self.observation, self.info, self.env.action_space, self.env.observation_space)
         frame: Any = self.env.render() if self.env.render_mode else None
         if isinstance(frame, str):
-            view["text"] += f"\n{frame}"
+            view["text"] += "\n" + COLOUR.sub("", HIGHLIGHT.sub(r"[\1]", frame))
         return view | {"image": picture(frame) or view["image"]}
 
     def step(self, role: str, action: Any) -> Json:
