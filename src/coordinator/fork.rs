@@ -38,6 +38,9 @@ impl Inheritance {
     /// Takes each record after the first, with the state just before it is applied.
     pub(crate) fn read(&mut self, state: &State, record: &Record) {
         match record {
+            Record::TurnDone { role, result, .. } if state.round < self.round && result.files.is_empty() => {
+                self.kept.push(Record::TurnDone { shift: None, role: role.clone(), result: result.clone() });
+            }
             Record::TurnDone { role, result, .. } if state.round < self.round => {
                 // The contents that jobs wrote are in records which the fork does not keep.
                 let content =

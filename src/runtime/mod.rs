@@ -11,6 +11,7 @@ mod launch;
 mod list;
 mod manage;
 mod models;
+mod opening;
 mod pulses;
 mod replay;
 mod role;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{
     Error, Run, RunRef, Runtime,
     coordinator::{CoordinatorActor, Launch},
-    launch::{open_journal, refuse_guests, successor},
+    launch::successor,
+    opening::{open_journal, refuse_guests},
 };
 use crate::{
     budget::Limits,
