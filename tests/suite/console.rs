@@ -121,7 +121,7 @@ fn the_table_and_the_map_are_drawn_under_a_slider() {
     let desk = Desk::new("", |call, _| {
         says(call.prompt.split("one of: ").nth(1).and_then(|list| list.split(',').next()).unwrap_or("Hmm"))
     });
-    desk.write("town.yaml", callboard::teams::town::yaml(3).replace("when: view.observation.events", "when: false"));
+    desk.write("town.yaml", callboard::teams::town::yaml(3).replace("view.observation.events", "false"));
     for (team, expected) in [("werewolf", ["The cards", "Night 1", "7"]), ("town.yaml", ["21:50", "Day 1, 06:00", "3"])]
     {
         let run = desk.expect(0, &format!("run --team {team} --model openai/m --json")).run_id();

@@ -96,6 +96,7 @@ fn a_thousand_games_of_random_legal_moves_end_by_the_rules() {
 fn a_game_in_which_all_pass_is_a_draw() {
     let desk = Desk::new("", |_, _| says("I would rather not."));
     assert!(desk.expect(0, "run --team werewolf --model openai/m").stdout().contains("so it is a draw"));
+    desk.expect(0, "say werewolf 'Well played' --to Ada");
 }
 
 /// Each line of a prompt must be of a kind that its player may know, so a new kind of line fails until it is judged here.

@@ -11,6 +11,7 @@ roles:
     react: by_order
     actions:
       - name: Reflect
+        when: view is defined
         max_tokens: 400
         prompt: |
           {{ view.text }}
