@@ -44,6 +44,7 @@ mod shelf;
 mod team;
 pub mod teams;
 pub mod telemetry;
+mod text;
 mod tool;
 mod workspace;
 pub mod world;

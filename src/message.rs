@@ -162,6 +162,11 @@ impl Message {
         (self.cause_by == SUMMARY).then(|| self.data.as_u64())?.map(|count| count as usize)
     }
 
+    /// Its data, or else its text.
+    pub(crate) fn value(&self) -> Value {
+        if self.data.is_null() { (*self.content).into() } else { self.data.clone() }
+    }
+
     /// Reads [`data`](Self::data) as a `T`.
     ///
     /// # Errors
@@ -174,33 +179,4 @@ impl Message {
 /// Such a field is left out of packets and records.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// Whether `value` nests more than `levels` deep. Recurses no further than that.
-pub(crate) fn nests_beyond(value: &Value, levels: usize) -> bool {
-    let deeper = |child| nests_beyond(child, levels - 1);
-    match value {
-        Value::Array(items) => levels == 0 || items.iter().any(deeper),
-        Value::Object(fields) => levels == 0 || fields.values().any(deeper),
-        _ => false,
-    }
-}
-
-/// `text`, or about `limit` bytes of its start and its end.
-pub(crate) fn abridged(text: String, limit: usize) -> String {
-    let (start, end) =
-        (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len().saturating_sub(limit / 2)));
-    if start < end {
-        format!("{}\n[{} bytes are left out here]\n{}", &text[..start], end - start, &text[end..])
-    } else {
-        text
-    }
-}
-
-/// At most `limit` characters of `text`, ending in an ellipsis where some were left out.
-pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     io::{BufRead, BufReader, Read},
-    path::PathBuf,
     process::Command,
     sync::Arc,
 };
@@ -11,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::message::excerpt;
+use crate::text::excerpt;
 
 /// All that it inherits. No key is among them.
 const INHERITED: [&str; 6] = ["HOME", "LANG", "LOGNAME", "PATH", "TMPDIR", "USER"];
@@ -22,13 +21,18 @@ pub(crate) struct Program {
     pub(crate) command: Option<String>,
     args: Vec<String>,
     env: BTreeMap<String, String>,
-    cwd: Option<PathBuf>,
+    cwd: Option<String>,
 }
 
 impl Program {
     /// Fills in each `${NAME}`.
     pub(crate) fn expand(&mut self) -> Result<(), String> {
-        self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut()).try_for_each(expand)
+        self.command
+            .iter_mut()
+            .chain(&mut self.cwd)
+            .chain(&mut self.args)
+            .chain(self.env.values_mut())
+            .try_for_each(expand)
     }
 
     pub(crate) fn command(&self) -> Option<Command> {

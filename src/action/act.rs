@@ -47,12 +47,13 @@ async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, A
         None => vec![fitted(context, || declared::act(context, action)).await?],
     };
     let (role, letters) = (context.role(), std::mem::take(&mut context.work.scratch.lock().outbox));
+    context.work.scratch.lock().letters = letters.len();
     let message = |(cause_by, Answer { content, data, send_to }): (Name, Answer)| {
         if content.len() > MAX_TEXT {
             return Err(ActionError::blameless(format!("its answer is larger than {} MiB", MAX_TEXT >> 20)));
         }
         let send_to = role.addressed(send_to.as_ref().unwrap_or(&action.send_to));
-        Ok(Arc::new(Message { round: context.round(), sent_from: role.name.clone(), cause_by, send_to, content, data }))
+        Ok(context.message(cause_by, send_to, content, data))
     };
     let letter = |Letter { to, text, call }| {
         let cause = if call.is_some() { WORLD_CALL.into() } else { action.name.clone() };

@@ -4,7 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::ActionError;
-use crate::message::{MAX_DEPTH, Name, nests_beyond};
+use crate::{
+    message::{MAX_DEPTH, Name},
+    text::nests_beyond,
+};
 
 /// What an action says. One written in Rust returns an `Answer`, or an `Option` or a `Vec` of them.
 #[derive(Clone, Debug)]

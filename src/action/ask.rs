@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::{ActionError, Context, call::call, error::Trouble, tools::Kit, work::Draft};
 use crate::{
     answer::{Finish, Reply, Schema, Unfit, language_of, schema_for},
-    message::{MAX_TEXT, excerpt},
+    message::MAX_TEXT,
     model::{Image, ModelRequest, Shape},
     team::Role,
+    text::excerpt,
 };
 
 /// How often one question is put before its action fails.

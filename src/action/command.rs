@@ -10,7 +10,7 @@ use super::{
     work::{lost_task, stale},
 };
 use crate::{
-    protocol::{Digest, Ending, FilePath, Reason, Request, Response},
+    protocol::{Digest, Ending, FilePath, Reason},
     sandbox::{Command, CommandOutput},
     telemetry::spans,
 };
@@ -65,23 +65,5 @@ impl Context {
             Err(error) => spans::failed(&span, "not_run", error),
         }
         output.map_err(|error| ActionError::blameless(format!("cannot run its command: {error}")))
-    }
-
-    /// The paths of the files that this work sees, in order.
-    ///
-    /// # Errors
-    /// When the run is stopping.
-    pub async fn files(&self) -> Result<Vec<String>, ActionError> {
-        Ok(self.manifest().await?.into_keys().map(|path| path.to_string()).collect())
-    }
-
-    pub(super) async fn manifest(&self) -> Result<BTreeMap<FilePath, Digest>, ActionError> {
-        let (_, Response::Files(mut manifest)) =
-            self.work.stage.request(Request::List { lease: self.work.lease }).await
-        else {
-            return Err(stale());
-        };
-        manifest.extend(self.work.scratch.lock().files.paths.clone());
-        Ok(manifest)
     }
 }

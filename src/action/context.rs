@@ -1,6 +1,5 @@
 use std::{fmt, sync::Arc};
 
-use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -11,8 +10,8 @@ use super::{
 };
 use crate::{
     budget::Bill,
-    message::{ALL, MAX_TEXT, Message, NONE, Name, PLAN},
-    protocol::{FilePath, JobOrder, Report, Request, Response, StepValue},
+    message::{ALL, Message, NONE, Name, PLAN},
+    protocol::{JobOrder, Report, StepValue},
     role::Observation,
     team::{Action, ModelName, Role, Variables, did_you_mean},
 };
@@ -166,60 +165,6 @@ impl Context {
         }
     }
 
-    /// Writes one of the run's files. It commits when the round ends, and until then only this work, its jobs and the
-    /// jobs that come after it see it.
-    ///
-    /// # Errors
-    /// When the path is empty or absolute, leaves the run's folder, or enters `.git` or `.callboard`.
-    pub fn write(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<(), ActionError> {
-        let (path, content) = (FilePath::new(path).map_err(ActionError::new)?, content.into());
-        if content.len() > MAX_TEXT {
-            return Err(ActionError::new(format!("{path} is larger than {} MiB", MAX_TEXT >> 20)));
-        }
-        self.work.scratch.lock().files.insert(path, content.into());
-        Ok(())
-    }
-
-    /// A path as [`write`](Self::write) would take it, without its `./` and doubled slashes.
-    ///
-    /// # Errors
-    /// With why `write` would refuse it, in words that a model which chose the path can act on.
-    pub fn check_path(path: &str) -> Result<String, String> {
-        FilePath::new(path).map(|path| path.to_string())
-    }
-
-    /// Reads one of the run's files as text, or gives `None` if there is no such file.
-    ///
-    /// # Errors
-    /// When the path is not one that could be written, or the file is not UTF-8.
-    pub async fn read(&self, path: &str) -> Result<Option<String>, ActionError> {
-        let text = self.read_bytes(path).await?.map(String::from_utf8).transpose();
-        text.map_err(|_| ActionError::new(format!("{path} is not UTF-8")))
-    }
-
-    /// The same for a file of any kind.
-    ///
-    /// # Errors
-    /// When the path is not one that could be written.
-    pub async fn read_bytes(&self, path: &str) -> Result<Option<Vec<u8>>, ActionError> {
-        Ok(self.fetch(FilePath::new(path).map_err(ActionError::new)?).await?.map(Into::into))
-    }
-
-    pub(super) async fn fetch(&self, path: FilePath) -> Result<Option<Bytes>, ActionError> {
-        let (digest, own) = {
-            let files = &self.work.scratch.lock().files;
-            let digest = files.paths.get(&path).copied();
-            (digest, digest.and_then(|digest| files.blobs.get(&digest).cloned()))
-        };
-        Ok(match own {
-            Some(content) => Some(content),
-            None => match self.work.stage.request(Request::Read { lease: self.work.lease, path, digest }).await.1 {
-                Response::File(content) => content,
-                _ => return Err(stale()),
-            },
-        })
-    }
-
     /// Sets what the user is told about the result when the run ends. The last action to do so wins; a job cannot.
     pub fn report(&self, report: impl Into<String>) {
         self.work.scratch.lock().report = Some(Report { text: report.into(), failing: false });
@@ -249,6 +194,11 @@ impl Context {
         } else {
             Err(format!("no role has the address `{address}`{}", did_you_mean(address, known())))
         }
+    }
+
+    /// A message from this role, in this round.
+    pub(super) fn message(&self, cause_by: Name, send_to: Arc<[Name]>, content: Arc<str>, data: Value) -> Arc<Message> {
+        Arc::new(Message { round: self.round(), sent_from: self.role().name.clone(), cause_by, send_to, content, data })
     }
 
     pub(super) fn action(&self) -> Option<&Action> {
@@ -282,7 +232,7 @@ impl Context {
     }
 
     pub(super) fn render_key(&self, key: &str, template: &str, extra: Value) -> Result<String, ActionError> {
-        if key == "`prompt`" && template.contains("history") {
+        if matches!(key, "`prompt`" | "a template") && self.work.stage.templates.reads_history(template) {
             self.work.scratch.lock().has_shown_history = true;
         }
         let rendered = self.work.stage.templates.render(template, self.variables(extra));

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use super::{ActionError, Answer, Context, Job, answer::to_json, memory::LONGEST, work::Letter};
 use crate::{
     answer::Reply,
-    message::{Name, excerpt},
+    message::Name,
     model::{Image, Shape},
     protocol::FilePath,
     sandbox::Command,
     team::Action,
+    text::{excerpt, text_of},
     world::referee,
 };
 
@@ -45,7 +46,7 @@ async fn make_move(context: &Context, action: &Action) -> Result<Said, ActionErr
         Err(error) if error.is_bad_answer() => context.view().and_then(|told| told.view.pass).ok_or(error)?,
         said => said?.data,
     };
-    Ok(Said { content: data.as_str().map_or_else(|| data.to_string(), Into::into), data })
+    Ok(Said { content: text_of(&data), data })
 }
 
 /// Does one item of a `for_each`.

@@ -47,7 +47,7 @@ impl ActionError {
     pub(super) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
         let text =
             payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str));
-        Self(Trouble::Panicked(crate::message::excerpt(text.unwrap_or("no message"), 200)))
+        Self(Trouble::Panicked(crate::text::excerpt(text.unwrap_or("no message"), 200)))
     }
 
     pub(super) fn kind(&self) -> &'static str {

@@ -11,6 +11,7 @@ mod command;
 mod context;
 mod declared;
 mod error;
+mod files;
 mod gate;
 pub(crate) mod guest;
 mod jobs;

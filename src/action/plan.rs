@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     answer::schema_for,
-    message::{Message, NONE, PLAN, abridged},
+    message::{Message, NONE, PLAN},
+    text::abridged,
 };
 
 /// The kind of a task's job, which no host can register.
@@ -125,14 +126,8 @@ async fn draft(context: Context, done: &[Done], failures: &[String]) -> Result<V
             after.join(", ")
         )
     };
-    Ok(vec![Arc::new(Message {
-        round: context.round(),
-        sent_from: role.name.clone(),
-        cause_by: PLAN.into(),
-        send_to: [NONE.into()].into(),
-        content: plan.tasks.iter().map(line).collect::<Vec<_>>().join("\n").into(),
-        data: to_json(&plan)?,
-    })])
+    let content = plan.tasks.iter().map(line).collect::<Vec<_>>().join("\n");
+    Ok(vec![context.message(PLAN.into(), [NONE.into()].into(), content.into(), to_json(&plan)?)])
 }
 
 fn jobs(tasks: &[Task], done: &[Done]) -> Result<Vec<Job>, ActionError> {
@@ -175,11 +170,12 @@ pub(super) async fn do_task(mut context: Context, input: Value) -> Result<Value,
         };
         context.note(format!("An earlier try at this task failed: {failure}"));
         let scratch = &mut *work.scratch.lock();
-        if !scratch.deeds.is_empty() {
+        (scratch.files, scratch.outbox) = Default::default();
+        // What the jobs of a `for_each` have done is not known here.
+        if !scratch.deeds.is_empty() || (action.for_each.is_some() && action.hosts_tools().next().is_some()) {
             failure += &scratch.deeds_in_words();
             break;
         }
-        (scratch.files, scratch.outbox) = Default::default();
     }
     to_json(&Fate::Err(failure))
 }

@@ -17,11 +17,12 @@ use super::{
 };
 use crate::{
     answer::choice_schema,
-    message::{Message, PLAN, excerpt},
+    message::{Message, PLAN},
     model::Shape,
     protocol::{JobOrder, JobResult, JobSpec, Order, Outcome, TurnResult},
     role::{Observation, Thought, think},
     telemetry::{Meter, Side, spans},
+    text::excerpt,
 };
 
 /// How much of its history a role is shown when it chooses an action: messages, and characters of each.
@@ -93,7 +94,7 @@ fn close_span<T>(context: &mut Context, result: Result<T, ActionError>) -> Resul
 
 async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
     let work = context.work.clone();
-    let mut result = TurnResult::default();
+    let (mut result, mut letters) = (TurnResult::default(), Vec::new());
     for taken in 0.. {
         let thought = think(work.role(), taken);
         if thought != Thought::Done && !result.answers.is_empty() {
@@ -123,11 +124,15 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
         let answers = act(&context, action).await;
-        let answers = close_span(&mut context, answers).map_err(|error| error.within(&action.name))?;
-        result.answers.extend(work.scratch.lock().summary.take());
+        let mut answers = close_span(&mut context, answers).map_err(|error| error.within(&action.name))?;
+        let mut scratch = work.scratch.lock();
+        letters.extend(answers.drain(..std::mem::take(&mut scratch.letters)));
+        result.answers.extend(scratch.summary.take());
         result.private = result.answers.len() as u32;
         result.answers.extend(answers);
     }
+    // What a model sent with a tool was promised delivery, whichever action it was in.
+    result.answers.splice(result.private as usize..result.private as usize, letters);
     let mut scratch = work.scratch.lock();
     (result.files, result.report) = (std::mem::take(&mut scratch.files), scratch.report.take());
     Ok(result)

@@ -12,6 +12,7 @@ use crate::{
     answer::schema_for,
     message::{Name, USER_REQUIREMENT},
     team::{Action, Role},
+    text::text_of,
 };
 
 /// An `async fn(Context, In) -> Result<Out, ActionError>`. Every such function is one.
@@ -42,7 +43,6 @@ where
         async move {
             let mut answers = Vec::new();
             for message in context.news().collect::<Vec<_>>() {
-                let input = if message.data.is_null() { (*message.content).into() } else { message.data.clone() };
                 let unfit = |error| {
                     ActionError::blameless(format!(
                         "{}'s message is no {}: {error}",
@@ -50,11 +50,11 @@ where
                         type_name::<In>()
                     ))
                 };
-                let acting = self(context.clone(), serde_json::from_value(input).map_err(unfit)?);
+                let acting = self(context.clone(), serde_json::from_value(message.value()).map_err(unfit)?);
                 match to_json(&acting.await?)? {
                     Value::Null => {}
                     data => {
-                        let text = data.as_str().map_or_else(|| data.to_string(), Into::into);
+                        let text = text_of(&data);
                         answers.push(Answer { data, ..Answer::text(text) });
                     }
                 }
@@ -91,7 +91,7 @@ impl Role {
     ///
     /// let team = Team::new("sums")
     ///     .hire(Role::new("Counter").performs(count).on_idea())
-    ///     .hire(Role::new("Doubler").performs(double).on(count));
+    ///     .hire(Role::new("Doubler").performs(double).on(count).adjust(|action| action.send_to(["<none>"])));
     /// ```
     pub fn performs<In, Out: JsonSchema>(self, function: impl Typed<In, Out>) -> Performer<In> {
         let action = Action::uses(function.name(), function.name()).output(schema_for::<Out>());

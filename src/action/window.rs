@@ -21,11 +21,18 @@ pub(super) async fn fitted<T, Fut>(context: &Context, act: impl Fn() -> Fut) -> 
 where
     Fut: Future<Output = Result<T, ActionError>>,
 {
+    let scratch = &context.work.scratch;
+    let before = scratch.lock().clone();
     loop {
-        context.work.scratch.lock().has_shown_history = false;
         match act().await {
-            Err(ActionError(Trouble::Overflow(..))) if context.can_summarise() => Box::pin(context.summarise()).await?,
-            result => return result,
+            Err(ActionError(Trouble::Overflow(..))) if context.can_summarise() => {
+                Box::pin(context.summarise()).await?;
+                scratch.lock().rewind(&before);
+            }
+            result => {
+                scratch.lock().has_shown_history = false;
+                return result;
+            }
         }
     }
 }
@@ -78,14 +85,8 @@ impl Context {
                 Err(error) => return Err(error.within("summarising its history")),
             }
         }
-        self.work.scratch.lock().summary = Some(Arc::new(Message {
-            round: self.round(),
-            sent_from: self.role().name.clone(),
-            cause_by: SUMMARY.into(),
-            send_to: [NONE.into()].into(),
-            content: notes.into(),
-            data: covers.into(),
-        }));
+        self.work.scratch.lock().summary =
+            Some(self.message(SUMMARY.into(), [NONE.into()].into(), notes.into(), covers.into()));
         Ok(())
     }
 }

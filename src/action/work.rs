@@ -43,12 +43,19 @@ pub(super) struct Scratch {
     pub(super) deeds: Vec<String>,
     /// The messages that the action's model has sent with a tool.
     pub(super) outbox: Vec<Letter>,
+    /// How many of the last action's messages, from the first, were sent that way.
+    pub(super) letters: usize,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,
 }
 
 impl Scratch {
+    /// Goes back to `before` but for the summary, so that an action which runs again finds its finished steps.
+    pub(super) fn rewind(&mut self, before: &Self) {
+        *self = Self { summary: self.summary.take(), has_shown_history: false, ..before.clone() };
+    }
+
     /// What a model that tries again must know.
     pub(super) fn deeds_in_words(&self) -> String {
         self.deeds

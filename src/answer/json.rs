@@ -3,7 +3,10 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::{Schema, Unfit, fence};
-use crate::message::{MAX_DEPTH, excerpt, nests_beyond};
+use crate::{
+    message::MAX_DEPTH,
+    text::{excerpt, nests_beyond},
+};
 
 /// A bracketed stretch of a reply that may be its answer.
 pub(super) struct Candidate {
@@ -91,7 +94,7 @@ pub(super) fn candidates(text: &str) -> impl Iterator<Item = Candidate> {
     })
 }
 
-/// Tells `{"a": …`, `{a: …` and `[1, …` from prose such as `{name}` and `[CONTENT]`.
+/// Tells `{"a": …`, `{a: …` and `[1, …` from prose such as `{name}`, `[CONTENT]` and `[0, 1)`.
 fn begins_value(text: &str) -> bool {
     let inside = text[1..].trim_start();
     if inside.is_empty() || inside.starts_with(['"', '\'']) || inside.starts_with("//") || inside.starts_with("/*") {
@@ -105,7 +108,10 @@ fn begins_value(text: &str) -> bool {
     } else if word.is_empty() {
         matches!(next, Some('{' | '[')) || text.starts_with("[]")
     } else {
-        (word.parse::<f64>().is_ok() || literal(word).is_some()) && matches!(next, None | Some(',' | ']'))
+        let is_interval = after_word.matches([')', ']', '[', '{', '"', '\'', '/', '\n']).next() == Some(")");
+        (word.parse::<f64>().is_ok() || literal(word).is_some())
+            && matches!(next, None | Some(',' | ']'))
+            && !is_interval
     }
 }
 

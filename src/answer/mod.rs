@@ -139,7 +139,7 @@ impl Reply {
     /// The reply without its reasoning. Text that reached the token limit is still text, unless there is none.
     pub(crate) fn text(&self) -> Result<&str, Unfit> {
         if self.finish == Finish::Refused {
-            return Err(Unfit::Refused(crate::message::excerpt(&self.text, 200)));
+            return Err(Unfit::Refused(crate::text::excerpt(&self.text, 200)));
         }
         match reasoning::set_aside(self.text.trim_start_matches('\u{feff}')) {
             Some(text) if self.finish == Finish::Stop || !text.trim().is_empty() => Ok(text),

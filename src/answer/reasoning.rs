@@ -22,7 +22,10 @@ fn after_reasoning<'a>(mut rest: &'a str, (open, close): (&str, &str)) -> Option
     let data: Vec<_> = blocks.chain(values).collect();
     let last = |tag: &str| {
         let is_word = |at: usize| {
-            rest[..at].ends_with(' ') && rest[at + tag.len()..].trim_start_matches(' ').starts_with(char::is_lowercase)
+            let after = &rest[at + tag.len()..];
+            rest[..at].ends_with(' ')
+                && (after.trim_start_matches(' ').starts_with(char::is_lowercase)
+                    || after.starts_with(['.', ',', ';', ':', ')']))
         };
         let places = rest.rmatch_indices(tag).map(|(at, _)| at);
         places

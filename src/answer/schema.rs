@@ -4,7 +4,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
 use super::Unfit;
-use crate::message::excerpt;
+use crate::text::excerpt;
 
 /// A JSON Schema, compiled. A `$ref` can point only inside it.
 #[derive(Clone, Debug)]

@@ -20,6 +20,7 @@ fn json_is_found_among_prose_and_forgiven_its_dialect() {
         "[RESULT]\n{'a': [True, None,],}\n[/RESULT]",
         "{a: [true, /* } */ null] // isn't it\n}",
         "<think>{\"a\": 1}</think>{\"a\": [true, null]}",
+        "Scores lie in [0, 1).\n```json\n{\"a\": [true, null]}\n```",
         "Perhaps {\"a\": 1}. No.\n</think>\n{\"a\": [true, null]}",
         "First {\"a\": 1}, but rather {\"a\": [true, null]}",
     ] {
@@ -104,7 +105,9 @@ fn an_aside_is_not_the_value_and_a_doubtful_value_is_asked_for_again() {
     for reply in [r#"So: {"a": "C:\dir"}"#, "So: {\"a\": 1e999}", "<thinking>{\"a\": 1}</thinking>I cannot."] {
         assert!(json_in(reply).is_err(), "{reply}");
     }
-    assert_eq!(Reply::whole("Strip all before </think> from it.").text(), Ok("Strip all before </think> from it."));
+    for sentence in ["Strip all before </think> from it.", "It ends at </think>."] {
+        assert_eq!(Reply::whole(sentence).text(), Ok(sentence));
+    }
 }
 
 #[test]

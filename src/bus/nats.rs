@@ -129,7 +129,7 @@ async fn listen(subscriber: Subscriber, deliver: Deliver, dropped: oneshot::Rece
             deliver(packet);
         };
         if let Err(error) = protocol::decode_each(&body, deliver) {
-            let error = crate::message::excerpt(&error.to_string(), 100);
+            let error = crate::text::excerpt(&error.to_string(), 100);
             tracing::warn!("skipped undecodable bytes on {:?}: {error:?}", message.subject.as_str());
         }
     }

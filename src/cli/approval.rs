@@ -16,7 +16,7 @@ use super::{report, screen};
 pub(super) struct Approvals {
     open: VecDeque<Question>,
     shown: bool,
-    /// A line that is being typed. If its question is answered elsewhere, it goes to the next one.
+    /// A line that is being typed.
     line: Option<oneshot::Receiver<io::Result<String>>>,
 }
 
@@ -42,6 +42,8 @@ impl Approvals {
     pub(super) async fn decision(&mut self) -> (QuestionId, Decision) {
         while let Some(question) = self.open.front() {
             if !std::mem::replace(&mut self.shown, true) {
+                // A line that is complete already was meant for a question that was answered elsewhere.
+                self.line.take_if(|line| line.try_recv().is_ok());
                 screen::say(&report::question(question));
                 screen::say(if someone_is_there() { choices(question) } else { "Answer with `callboard answer`." });
             }

@@ -9,6 +9,8 @@ use super::{
     report, screen,
 };
 
+const SECRET_WORDS: [&str; 9] = ["TOKEN", "PASS", "PASSWORD", "HEADERS", "KEY", "NKEY", "SEED", "SECRET", "JWT"];
+
 /// What was tried, and what came of it.
 type Finding = (String, Result<String, String>);
 
@@ -72,7 +74,7 @@ fn variables(settings: &Settings) -> Vec<[String; 3]> {
     });
     let all = layered.chain(others.map(|(name, value)| (name, value, source(Source::Environment))));
     let row = |(name, value, source): (String, String, &str)| {
-        let is_secret = is_key(&name) || ["TOKEN", "PASSWORD", "HEADERS"].iter().any(|end| name.ends_with(end));
+        let is_secret = is_key(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));
         [
             name,
             if is_secret {
@@ -88,9 +90,13 @@ fn variables(settings: &Settings) -> Vec<[String; 3]> {
 
 /// A URL can hold a login, or a key in its query.
 fn without_secrets(value: String) -> String {
-    let bare = value.split_once('?').map_or(value.clone(), |(bare, _)| format!("{bare}?••••"));
-    let Some((login, place)) = bare.rsplit_once('@') else { return bare };
-    format!("{}••••@{place}", login.find("://").map_or("", |end| &login[..end + 3]))
+    let scheme = value.find("://").map_or("", |end| &value[..end + 3]);
+    match (value.rfind('@'), value.find('?')) {
+        (None, None) => value,
+        (Some(login), None) => format!("{scheme}••••{}", &value[login..]),
+        (None, Some(query)) => format!("{}?••••", &value[..query]),
+        (Some(login), Some(query)) => format!("{scheme}••••{}?••••", value.get(login..query).unwrap_or_default()),
+    }
 }
 
 async fn provider(host: &Host, name: &str, service: &Service, models: &[&ModelName]) -> Finding {

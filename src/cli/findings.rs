@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use callboard::{
     Reason, Spend,
-    lab::{Evaluation, Findings, Graded, Lab},
+    lab::{Evaluation, Findings, Graded, Lab, Stop},
 };
 use serde_json::{Value, json};
 
@@ -91,21 +91,11 @@ pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) 
     Ok(if failures(&found.evaluation).count() == found.evaluation.rows.len() { Exit::Failed } else { Exit::Done })
 }
 
-pub(super) fn show_stop(
-    lab: &Lab,
-    folder: &Path,
-    reason: Reason,
-    detail: Option<&str>,
-    running: &Running,
-) -> Result<Exit, Failure> {
+pub(super) fn show_stop(lab: &Lab, folder: &Path, stop: &Stop, running: &Running) -> Result<Exit, Failure> {
     let (spend, limits) = (lab.purse().spend(), lab.purse().limits());
-    let more = match reason {
-        Reason::Budget if spend.cost().is_none() => {
-            vec!["--unpriced-tokens".into(), limits.unpriced_tokens.saturating_mul(2).to_string()]
-        }
-        Reason::Budget => vec!["--budget".into(), format!("{:.2}", (2.0 * limits.most_usd().as_f64()).max(1.0))],
-        _ => Vec::new(),
-    };
+    let (reason, detail) = (stop.reason, stop.detail.as_deref());
+    let more =
+        if reason == Reason::Budget { report::higher_limit(&limits, &spend, stop.short_of_tokens) } else { Vec::new() };
     let words = [
         vec!["callboard".into(), "resume".into(), report::folder(folder)],
         more,

@@ -8,7 +8,14 @@ use std::{
 
 use callboard::{Event, Interrupter, Run, Summary};
 
-use super::{Exit, Failure, approval::Approvals, args::Running, live::Live, report, screen, signals::Signals};
+use super::{
+    Exit, Failure,
+    approval::Approvals,
+    args::Running,
+    live::Live,
+    report, screen,
+    signals::{STOPPING, Signals},
+};
 
 use crate::json::Line;
 
@@ -67,7 +74,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
             (question, decision) = view.approvals.decision() => run.decide(question, decision),
             () = signals.next() => {
                 view.interrupter.interrupt();
-                screen::say("Stopping once the calls in flight are recorded. Press Ctrl-C again to stop at once.");
+                screen::say(STOPPING);
             }
             () = tokio::time::sleep(REDRAW), if view.live.is_some() => view.flush(),
         }

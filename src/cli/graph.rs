@@ -4,7 +4,7 @@ use std::path::Path;
 
 use callboard::Name;
 
-use super::{Exit, Failure, args::GraphFormat, screen, setup::Chosen};
+use super::{Exit, Failure, args::GraphFormat, chosen::Chosen, screen};
 
 pub(super) fn print(team: &Path, format: GraphFormat) -> Result<Exit, Failure> {
     let diagram = Chosen::load(team)?.team.diagram([], usize::MAX);

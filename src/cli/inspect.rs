@@ -10,8 +10,8 @@ use callboard::{Error, RunRef, Runtime, Status};
 use super::{
     Exit, Failure,
     args::{Bus, Company, Machine, Target},
+    chosen::Chosen,
     report, screen,
-    setup::Chosen,
 };
 
 use crate::json::{self, Line};

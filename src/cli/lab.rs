@@ -14,24 +14,25 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::{
     Exit, Failure,
     args::{Optimize, Running, ScorerKind, Trial},
+    chosen::Chosen,
     findings, launch, screen,
-    setup::Chosen,
-    signals::Signals,
+    signals::{STOPPING, Signals},
 };
 
 pub(super) async fn eval(trial: &Trial, against: Option<&Path>) -> Result<Exit, Failure> {
-    let against = against.map(Chosen::load).transpose()?.map(|chosen| Box::new(chosen.team));
-    begin(trial, Task::Eval { against }, 0).await
+    let against = against.map(Chosen::load).transpose()?;
+    begin(trial, Task::Eval { against: None }, against, 0).await
 }
 
 pub(super) async fn optimize(command: Optimize) -> Result<Exit, Failure> {
     match command {
         Optimize::Prompt { trial, action, search } => {
             let requirements = trial.requirements.clone().unwrap_or_default();
-            begin(&trial, Task::Prompt { action, requirements, tries: search.tries.unwrap_or(9) }, search.seed).await
+            begin(&trial, Task::Prompt { action, requirements, tries: search.tries.unwrap_or(9) }, None, search.seed)
+                .await
         }
         Optimize::Team { trial, search } => {
-            begin(&trial, Task::Team { tries: search.tries.unwrap_or(20) }, search.seed).await
+            begin(&trial, Task::Team { tries: search.tries.unwrap_or(20) }, None, search.seed).await
         }
     }
 }
@@ -48,9 +49,10 @@ fn allowance(running: &Running) -> Allowance {
     Allowance { budget: running.budget, unpriced_tokens: running.unpriced_tokens, rounds: running.rounds }
 }
 
-async fn begin(trial: &Trial, task: Task, seed: u64) -> Result<Exit, Failure> {
+async fn begin(trial: &Trial, mut task: Task, baseline: Option<Chosen>, seed: u64) -> Result<Exit, Failure> {
     let (running, chosen) = (&trial.start.running, Chosen::load(&trial.team)?);
     let kind = trial.scorer.or((!matches!(task, Task::Prompt { .. })).then_some(ScorerKind::Exact));
+    trial.refuse_idle_flags(&task)?;
     let scorer = kind.map(|kind| trial.scorer(kind)).transpose()?;
     let rows = trial
         .rows(scorer.as_ref())
@@ -61,14 +63,18 @@ async fn begin(trial: &Trial, task: Task, seed: u64) -> Result<Exit, Failure> {
     }
     // Named now, so that a resumed study keeps it whatever keys are set by then.
     let usual = host.named_model()?.or(host.default_model().filter(|_| running.bus.nats.is_none()));
-    let team = model
-        .clone()
-        .or(usual.filter(|_| chosen.team.lacks_model()))
-        .into_iter()
-        .fold(chosen.team.clone(), callboard::Team::model);
+
     let runtime = running.bus.runtime(host, trial.start.replicas.replicas).await?;
     let options = Options { model: model.clone(), budget: running.budget, ..Options::default() };
-    runtime.vet(team.clone(), &options).map_err(|error| Chosen::explain(Some(&chosen), error))?;
+    let settled = |chosen: &Chosen| {
+        let model = model.clone().or(usual.clone().filter(|_| chosen.team.lacks_model()));
+        let team = model.into_iter().fold(chosen.team.clone(), callboard::Team::model);
+        runtime.vet(team.clone(), &options).map(|()| team).map_err(|error| Chosen::explain(Some(chosen), error))
+    };
+    let team = settled(&chosen)?;
+    if let Task::Eval { against } = &mut task {
+        *against = baseline.as_ref().map(settled).transpose()?.map(Box::new);
+    }
     let folder = running.out.clone().unwrap_or_else(|| {
         fresh_folder(if matches!(task, Task::Eval { .. }) { "eval" } else { "optimize" }, &trial.team)
     });
@@ -83,6 +89,19 @@ fn fresh_folder(verb: &str, team: &Path) -> PathBuf {
 }
 
 impl Trial {
+    fn refuse_idle_flags(&self, task: &Task) -> Result<(), Error> {
+        let is_judged = matches!(self.scorer, Some(ScorerKind::Judge)) || matches!(task, Task::Prompt { .. });
+        let flags = [
+            (self.start.running.wait, "--wait is for a single run"),
+            (
+                self.command.is_some() && !matches!(self.scorer, Some(ScorerKind::Command)),
+                "--command goes with --scorer command",
+            ),
+            (self.requirements.is_some() && !is_judged, "--requirements goes with --scorer judge"),
+        ];
+        flags.into_iter().find(|(is_idle, _)| *is_idle).map_or(Ok(()), |(_, why)| Err(Error::Usage(why.into())))
+    }
+
     fn rows(&self, scorer: Option<&Scorer>) -> Result<Vec<Row>, String> {
         let Dataset { mut rows, may_have_decimal_commas, .. } =
             Dataset::read(&self.dataset, Columns { input: self.input.as_deref(), expected: self.expected.as_deref() })?;
@@ -124,7 +143,11 @@ impl Trial {
                     if !["answer.txt", "expected.txt", "row.json"].contains(&&*name) {
                         let text = std::fs::read_to_string(&word)
                             .map_err(|error| Error::Usage(format!("cannot read {word}: {error}")))?;
-                        files.insert(name.clone(), text);
+                        if files.insert(name.clone(), text.clone()).is_some_and(|other| other != text) {
+                            return Err(Error::Usage(format!(
+                                "--command names two files called {name}, and they are copied to one folder"
+                            )));
+                        }
                         *word = name;
                     }
                 }
@@ -156,14 +179,14 @@ async fn follow(lab: Lab, folder: &Path, running: &Running) -> Result<Exit, Fail
             result = &mut work => break result,
             () = signals.next() => {
                 lab.interrupt();
-                screen::say("Stopping once the calls in flight are recorded. Press Ctrl-C again to stop at once.");
+                screen::say(STOPPING);
             }
         }
     };
     bar.finish_and_clear();
     match result {
         Ok(found) => findings::show(&found, folder, began.elapsed(), running.json),
-        Err(LabError::Stopped(reason, detail)) => findings::show_stop(&lab, folder, reason, detail.as_deref(), running),
+        Err(LabError::Stopped(stop)) => findings::show_stop(&lab, folder, &stop, running),
         Err(LabError::Runtime(error)) => Err(error.into()),
     }
 }

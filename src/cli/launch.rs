@@ -7,9 +7,9 @@ use callboard::{Error, Host, Options, Run, RunRef, Team, lab::Lab};
 use super::{
     Exit, Failure, approval,
     args::{Running, Start},
+    chosen::Chosen,
     follow::follow,
     screen,
-    setup::Chosen,
     signals::Signals,
 };
 
@@ -63,6 +63,9 @@ pub(super) async fn say(run: RunRef, text: &str, to: Option<&str>, running: &Run
     let status = runtime.say(run.clone(), text, to).await?;
     if status.live {
         screen::say("The run is live, and reads your message when its round ends.");
+        if running.budget.is_some() || running.rounds.is_some() || running.unpriced_tokens.is_some() {
+            screen::say("It keeps the limits that it has. `callboard resume` takes new ones once it has stopped.");
+        }
         return super::inspect::show(&status, running.json, &running.bus);
     }
     carry_through(runtime.resume(run, running.options()), None, running).await

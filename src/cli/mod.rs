@@ -3,8 +3,11 @@
 mod answer;
 mod approval;
 mod args;
+mod chosen;
 mod doctor;
 mod findings;
+#[cfg(feature = "local")]
+mod first_use;
 mod follow;
 mod graph;
 mod inspect;
@@ -96,7 +99,7 @@ fn carry_out(command: Command) -> Result<Exit, Failure> {
 async fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Run { idea, team, project, approve, play, company, start } => {
-            let chosen = setup::Chosen::staffed(&team, &company)?.approving(&approve).playing(&play)?;
+            let chosen = chosen::Chosen::staffed(&team, &company)?.approving(&approve).playing(&play)?;
             launch::run(&idea.unwrap_or_default(), &chosen, project, &start).await
         }
         Command::Answer { role, reply, target } => answer::answer(target, role.as_deref(), reply).await,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use callboard::{ALL, Asking, Message, Question, Reason, Spend, Summary, Usd};
+use callboard::{ALL, Asking, Limits, Message, Question, Reason, Spend, Summary, Usd};
 use console::{Alignment, pad_str, style};
 use indicatif::HumanCount;
 
@@ -157,14 +157,19 @@ fn spending(summary: &Summary) -> Vec<String> {
     lines
 }
 
+/// The flag for twice the limit that ran out.
+pub(super) fn higher_limit(limits: &Limits, spend: &Spend, short_of_tokens: bool) -> Vec<String> {
+    if short_of_tokens {
+        return vec!["--unpriced-tokens".into(), limits.unpriced_tokens.max(1_000_000).saturating_mul(2).to_string()];
+    }
+    let cents = (2.0 * limits.most_usd().max(spend.confirmed + spend.unconfirmed).as_f64() * 100.0).ceil();
+    vec!["--budget".into(), format!("{:.2}", cents.max(100.0) / 100.0)]
+}
+
 /// The command that carries on with a run, with twice the limit that stopped it.
 pub(super) fn resume_command(summary: &Summary, bus: &Bus, machine: &Machine) -> Option<String> {
     let (limits, flags) = (&summary.limits, bus.flags());
-    let more_money = || {
-        let cents =
-            (2.0 * limits.most_usd().max(summary.spend.confirmed + summary.spend.unconfirmed).as_f64() * 100.0).ceil();
-        vec!["--budget".into(), format!("{:.2}", cents.max(100.0) / 100.0)]
-    };
+
     let more = match summary.reason {
         Some(Reason::Idle | Reason::TakenOver) => return None,
         _ if summary.questions.first().is_some_and(|question| question.kind == Asking::Text) => {
@@ -175,17 +180,16 @@ pub(super) fn resume_command(summary: &Summary, bus: &Bus, machine: &Machine) ->
         Some(Reason::Rounds | Reason::Failed) if summary.rounds >= limits.rounds => {
             vec!["--rounds".into(), limits.rounds.max(summary.rounds).max(1).saturating_mul(2).to_string()]
         }
-        Some(Reason::Budget) if summary.short_of_tokens => {
-            vec!["--unpriced-tokens".into(), limits.unpriced_tokens.max(1_000_000).saturating_mul(2).to_string()]
-        }
-        Some(Reason::Budget) => more_money(),
+        Some(Reason::Budget) => higher_limit(limits, &summary.spend, summary.short_of_tokens),
         _ => Vec::new(),
     };
+    let which = (summary.questions.len() > 1).then(|| ["--role".into(), summary.questions[0].id.to_string()]);
     let run = summary.out.as_deref().filter(|_| flags.is_empty()).map_or_else(|| summary.run.to_string(), folder);
     let words: Vec<String> =
         ["callboard".into(), if summary.questions.is_empty() { "resume" } else { "answer" }.into(), run]
             .into_iter()
             .chain(more)
+            .chain(which.into_iter().flatten())
             .chain(flags)
             .chain(machine.flags().into_iter().filter(|_| summary.questions.is_empty()))
             .collect();

@@ -1,10 +1,12 @@
 //! Ctrl-C and SIGTERM, heard on a thread of their own so that a blocked standard output cannot hide them.
 
-use std::io;
+use std::io::{self, Write};
 
 use tokio::sync::mpsc;
 
 use super::Exit;
+
+pub(super) const STOPPING: &str = "Stopping once the calls in flight are recorded. Press Ctrl-C again to stop at once.";
 
 /// The first signal asks for a clean stop. The second ends the process at once, which is as safe as any crash.
 pub(super) struct Signals(mpsc::UnboundedReceiver<()>);
@@ -15,7 +17,7 @@ impl Signals {
         let mut asked = false;
         let on_signal = move || {
             if std::mem::replace(&mut asked, true) {
-                eprintln!("\nStopped at once. Calls that were in flight may be paid for again.");
+                drop(io::stderr().write_all(b"\nStopped at once. Calls that were in flight may be paid for again.\n"));
                 std::process::exit(Exit::Paused as i32);
             }
             let _ = sender.send(());

@@ -13,6 +13,7 @@ mod prepare;
 mod project;
 mod repair;
 mod review;
+mod settings;
 mod size;
 mod sketch;
 mod staffing;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     project::{Project, listings},
-    size::Settings,
+    settings::Settings,
 };
 use crate::{ActionError, Answer, Context, schema_for};
 
@@ -41,12 +41,12 @@ pub(super) async fn prepare(context: Context) -> Result<Answer, ActionError> {
     let chosen = context.ask(prompt).json_where(schema_for::<Reading>(), accept).await?;
     let mut bytes = 0;
     for file in listings(&context, &chosen).await? {
-        bytes += file.code.len();
-        if bytes > MOST_READ_BYTES && project.exists() {
-            context.notice(&format!("{} is left unread, as the files before it fill the prompt", file.path));
+        if bytes + file.code.len() > MOST_READ_BYTES && project.exists() {
+            context.notice(&format!("{} is left unread, as the prompt has no room for it", file.path));
             continue;
         }
 
+        bytes += file.code.len();
         project.relevant.push(file.path);
     }
     if !project.exists() {

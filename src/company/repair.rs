@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{code, project::Project, size::Settings, test_writing};
+use super::{code, project::Project, settings::Settings, test_writing};
 use crate::{ActionError, Answer, Context, Job};
 
 pub(super) const JOB: &str = "company.repair.file";

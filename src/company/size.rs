@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{project::Project, repair::Owns};
+use super::{project::Project, settings::Settings};
 use crate::{ActionError, Ask, Context, ModelName};
 
 /// The most parameters, in billions, that a small model has.
@@ -19,22 +19,6 @@ pub(super) enum Size {
 
 /// The end of a pattern for one sentence. Without a bound, a small model does not find the end of a string.
 pub(super) const SENTENCE: &str = r#"[^."\\]{4,200}\.$"#;
-
-/// What an action's `with` may hold.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub(super) struct Settings {
-    size: Option<Size>,
-    pub(super) tests: bool,
-    pub(super) repairs: u32,
-    pub(super) owns: Owns,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { size: None, tests: true, repairs: 8, owns: Owns::Code }
-    }
-}
 
 impl Size {
     /// The action's `with: {size: …}`, or else what its model's name suggests.

@@ -244,6 +244,10 @@ impl Sketch {
             "gives_a_list": self.return_type.is_list(),
         });
         let own: String = code.split_inclusive('\n').take_while(|line| !line.starts_with(mark)).collect();
+        // The function itself stands below the model's entry, and would be lost with it.
+        if !own.contains(&self.function_name) {
+            return Ok(code);
+        }
         Ok(format!("{}\n\n\n{}\n", own.trim_end(), context.render(template, &parts)?.trim_end()))
     }
 

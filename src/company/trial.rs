@@ -11,7 +11,8 @@ use super::{
     design::{SourceFile, TestFile},
     documents,
     project::{Project, listings},
-    size::{Settings, Size},
+    settings::Settings,
+    size::Size,
     verdict::Verdict,
 };
 use crate::{ActionError, Answer, Context, NONE, schema_for};
@@ -141,10 +142,15 @@ async fn blame(context: &Context, project: &mut Project) -> Result<(Vec<String>,
     paths.retain(|path| faulty_files.contains(path));
     for file in shown.into_iter().filter(|file| named.contains(&file.path) && paths.contains(&file.path)) {
         let (path, purpose) = (file.path, "It was there before the change.".to_owned());
-        if conventions::tests_in(&file.code) > 0 {
+        // A Rust file holds its own tests, and is still code.
+        if conventions::tests_in(&file.code) > 0
+            && (conventions::declares_tests(&path) || path.to_lowercase().contains("test"))
+        {
             project.design.tests.push(TestFile { path, purpose, covers: Vec::new() });
         } else {
-            project.design.files.push(SourceFile { path, purpose, interface: Vec::new(), depends_on: Vec::new() });
+            let source = SourceFile { path, purpose, interface: Vec::new(), depends_on: Vec::new() };
+            project.old_stubs.insert(source.path.clone(), conventions::stubs(&source, &file.code).len());
+            project.design.files.push(source);
         }
     }
     Ok((paths, reason))

@@ -2,6 +2,8 @@
 
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 
+use crate::inert::inert;
+
 pub(super) fn to_html(text: &str) -> String {
     let mut other_targets = Vec::new();
     let events =
@@ -26,7 +28,13 @@ pub(super) fn to_html(text: &str) -> String {
             other => Some(other),
         });
     let mut page = String::new();
-    html::push_html(&mut page, events);
+    // Here, since an entity such as `&#x202E;` has only now become its character.
+    let visible = events.map(|event| match event {
+        Event::Text(text) => Event::Text(inert(&text).into_owned().into()),
+        Event::Code(text) => Event::Code(inert(&text).into_owned().into()),
+        other => other,
+    });
+    html::push_html(&mut page, visible);
     page
 }
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use dataset::{Columns, Dataset, Row};
 pub use measure::{Evaluation, Graded};
-pub use runs::{Allowance, Lab, LabError, Progress};
+pub use runs::{Allowance, Lab, LabError, Progress, Stop};
 pub use scorer::Scorer;
 pub use stats::Comparison;
 

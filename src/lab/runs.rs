@@ -45,12 +45,30 @@ struct Kept {
 /// Why a study did not finish. Nothing is lost.
 #[derive(Debug, thiserror::Error)]
 pub enum LabError {
-    /// One of its runs stopped, for a reason that is not that row's own, and with these words.
-    #[error("{}", .1.as_deref().unwrap_or(.0.name()))]
-    Stopped(Reason, Option<String>),
+    /// One of its runs stopped, for a reason that is not that row's own.
+    #[error("{}", .0.detail.as_deref().unwrap_or(.0.reason.name()))]
+    Stopped(Stop),
     /// A run could not be started or read.
     #[error(transparent)]
     Runtime(#[from] Error),
+}
+
+/// What stopped a study.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stop {
+    /// Why.
+    pub reason: Reason,
+    /// The same in words, where there is more to say.
+    pub detail: Option<String>,
+    /// As [`Summary::short_of_tokens`].
+    pub short_of_tokens: bool,
+}
+
+impl Stop {
+    fn new(reason: Reason, detail: Option<String>) -> Self {
+        Self { reason, detail, short_of_tokens: false }
+    }
 }
 
 /// What a study is doing.
@@ -74,7 +92,7 @@ pub struct Lab {
     at_once: usize,
     listener: Box<dyn Fn(Progress<'_>) + Send + Sync>,
     /// Why no more runs are to begin.
-    stop: watch::Sender<Option<(Reason, Option<String>)>>,
+    stop: watch::Sender<Option<Stop>>,
     saved: Mutex<HashMap<RunId, Spend>>,
     /// By row, the latest run, which holds or has inherited every step that was taken for that row.
     pub(super) latest: Mutex<HashMap<u64, (RunId, RunRef)>>,
@@ -194,7 +212,7 @@ impl Lab {
 
     /// Begins nothing more, and stops once the calls in flight are recorded.
     pub fn interrupt(&self) {
-        self.stop.send_replace(Some((Reason::Interrupted, None)));
+        self.stop.send_replace(Some(Stop::new(Reason::Interrupted, None)));
     }
 
     /// The study.
@@ -252,7 +270,8 @@ impl Lab {
                 Ok((place, done))
             }
             Err(error) => {
-                self.stop.send_modify(|stop| _ = stop.get_or_insert((Reason::Failed, Some(error.to_string()))));
+                self.stop
+                    .send_modify(|stop| _ = stop.get_or_insert(Stop::new(Reason::Failed, Some(error.to_string()))));
                 Err(error)
             }
         });
@@ -271,8 +290,8 @@ impl Lab {
         options: Options,
     ) -> Result<Outcome, LabError> {
         let mut stop = self.stop.subscribe();
-        if let Some((reason, detail)) = stop.borrow_and_update().clone() {
-            return Err(LabError::Stopped(reason, detail));
+        if let Some(stop) = stop.borrow_and_update().clone() {
+            return Err(LabError::Stopped(stop));
         }
         let name = blake3::hash(serde_json::json!([team, idea]).to_string().as_bytes()).to_hex();
         let folder = self.folder.join(RUNS).join(format!("{label}-{}", &name[..16]));
@@ -307,9 +326,19 @@ impl Lab {
                 last.ok_or_else(|| "the team said nothing".into())
             }
             Some(Reason::Waiting) => {
-                return Err(LabError::Stopped(Reason::Waiting, Some(format!("{run} waits for `callboard answer`"))));
+                return Err(LabError::Stopped(Stop::new(
+                    Reason::Waiting,
+                    Some(format!("{run} waits for `callboard answer`")),
+                )));
             }
-            reason => return Err(LabError::Stopped(reason.unwrap_or(Reason::Failed), summary.detail)),
+            reason => {
+                let Summary { detail, short_of_tokens, .. } = summary;
+                return Err(LabError::Stopped(Stop {
+                    reason: reason.unwrap_or(Reason::Failed),
+                    detail,
+                    short_of_tokens,
+                }));
+            }
         };
         Ok(Outcome { run, summary, last })
     }

@@ -28,6 +28,10 @@ pub(super) async fn complete(
             (_, answer) => reply.text = answer.to_string().into(),
         }
     }
+    // Half of a call or of an answer is only JSON.
+    if reply.finish == Finish::Length && reply.text.trim_start().starts_with('{') {
+        reply.text = "".into();
+    }
     Ok(completion)
 }
 

@@ -64,7 +64,7 @@ impl Listener {
 
     /// Says which version of the model answers, for traces.
     pub fn answered_by(&self, model: &str) {
-        self.0.heard.lock().model.get_or_insert_with(|| crate::message::excerpt(model, 200));
+        self.0.heard.lock().model.get_or_insert_with(|| crate::text::excerpt(model, 200));
     }
 
     pub(crate) fn model(&self) -> Option<String> {

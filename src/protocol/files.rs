@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::Digest;
-use crate::message::excerpt;
+use crate::text::excerpt;
 
 const MAX_PATH: usize = 1024;
 const MAX_PART: usize = 240;

@@ -13,9 +13,10 @@ use crate::{
     coordinator::Mode,
     event::{Event, Summary},
     journal::Discard,
-    message::{Message, excerpt},
+    message::Message,
     protocol::{Charter, Reason, RunId},
     team::{Severity, Team, Wiring},
+    text::excerpt,
 };
 
 /// What a replay found.

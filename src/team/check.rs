@@ -4,7 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     Action, Memory, ModelName, Problem, Problems, React, Role, Severity, Team, did_you_mean, doubts,
-    problem::Step::{self, Index, Key},
+    problem::{
+        Step::{self, Index, Key},
+        hint_or,
+    },
     reach,
     template::{Flaw, Templates},
     tools,
@@ -140,8 +143,7 @@ impl<'a> Checker<'a> {
     fn world(&mut self, team: &Team) {
         let (known, severity) = &self.known.worlds;
         let unknown = team.world.as_ref().filter(|world| !known.contains(&&*world.name)).map(|world| {
-            let hint = Some(did_you_mean(&world.name, known.iter().copied())).filter(|hint| !hint.is_empty());
-            let hint = hint.unwrap_or_else(|| "; name the worlds' programs with --world-config".into());
+            let hint = hint_or(&world.name, known.iter().copied(), "; name the worlds' programs with --world-config");
             (*severity, format!("there is no world `{}`{hint}", world.name))
         });
         let flaws = unknown.into_iter().chain(team.world_flaw().map(|flaw| (Severity::Error, flaw)));
@@ -311,8 +313,8 @@ impl<'a> Checker<'a> {
 
     fn unknown_provider(&self, model: Option<&ModelName>) -> Option<String> {
         let provider = model.map(ModelName::provider).filter(|provider| !self.known.providers.0.contains(provider))?;
-        let hint = did_you_mean(provider, self.known.providers.0.iter().copied());
-        let hint = if hint.is_empty() { format!(", only {}", self.known.providers.0.join(", ")) } else { hint };
+        let known = &self.known.providers.0;
+        let hint = hint_or(provider, known.iter().copied(), &format!(", only {}", known.join(", ")));
         Some(format!("this program has no provider `{provider}`{hint}"))
     }
 }

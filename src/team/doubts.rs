@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Action, Role, did_you_mean, variables};
+use super::{Action, Role, problem::hint_or, variables};
 use crate::protocol::FilePath;
 
 const KEYWORDS: &str = "type properties required items prefixItems enum const description title default examples format \
@@ -51,8 +51,7 @@ pub(super) fn about_action(action: &Action) -> Doubts {
         );
     }
     if let Some(keyword) = action.output.as_ref().and_then(unknown_keyword) {
-        let hint = Some(did_you_mean(keyword, KEYWORDS.split_whitespace())).filter(|hint| !hint.is_empty());
-        let hint = hint.unwrap_or_else(|| "; fields go under `properties`".into());
+        let hint = hint_or(keyword, KEYWORDS.split_whitespace(), "; fields go under `properties`");
         doubts.push(("output", format!("`{keyword}` is not a JSON Schema keyword, so it checks nothing{hint}")));
     }
     doubts

@@ -89,9 +89,14 @@ impl fmt::Display for Problems {
 /// "; did you mean …?" for the nearest of `known`, or nothing if none is near.
 #[must_use]
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let word = crate::message::excerpt(word, 100).to_lowercase();
+    let word = crate::text::excerpt(word, 100).to_lowercase();
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&word, &known.to_lowercase());
     let ranked = known.into_iter().map(|known| (likeness(known), known)).filter(|(likeness, _)| *likeness >= 0.55);
     let nearest = ranked.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)));
     nearest.map(|(_, known)| format!("; did you mean `{known}`?")).unwrap_or_default()
+}
+
+/// The same, or `otherwise` if none is near.
+pub(super) fn hint_or<'a>(word: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
+    Some(did_you_mean(word, known)).filter(|hint| !hint.is_empty()).unwrap_or_else(|| otherwise.into())
 }

@@ -47,10 +47,12 @@ fn roles_that_act(team: &Team, wiring: &Wiring) -> Vec<bool> {
                 continue;
             }
             let role = &team.roles[seat as usize];
-            for (_, action) in role.actions.iter().enumerate().filter(|(index, _)| role.publishes(*index)) {
-                routes.extend(Route::of_message(&action.name, &role.addressed(&action.send_to)));
+            for (index, action) in role.actions.iter().enumerate() {
+                if role.publishes(index) {
+                    routes.extend(Route::of_message(&action.name, &role.addressed(&action.send_to)));
+                }
                 // Code and models choose their own addresses, so they may wake a role that waits for mail by name.
-                if (action.uses.is_some() || action.tools.contains(&"send_message".into()))
+                if ((action.uses.is_some() && role.publishes(index)) || action.tools.contains(&"send_message".into()))
                     && !std::mem::replace(&mut code_acts, true)
                 {
                     let waiting = team.roles.iter().filter(|role| role.watch.is_empty() || team.is_player(role));

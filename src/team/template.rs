@@ -5,7 +5,7 @@ use std::io;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, machinery, value::Rest};
 
 use super::{Team, Variables, did_you_mean, variables};
-use crate::message::{MAX_TEXT, excerpt};
+use crate::{message::MAX_TEXT, text::excerpt};
 
 /// Template instructions for one rendering: enough to print a history of a million messages.
 const FUEL: u64 = 20_000_000;
@@ -68,6 +68,11 @@ impl Templates {
             .and_then(|template| template.render_captured_to(Value::from_object(variables), &mut text).map(drop))
             .map_err(|error| describe(&error, source))?;
         String::from_utf8(text.0).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn reads_history(&self, source: &str) -> bool {
+        let reads = |template: minijinja::Template<'_, '_>| template.undeclared_variables(false).contains("history");
+        source.contains("history") && self.0.template_from_str(source).is_ok_and(reads)
     }
 
     /// Compiles an expression, for evaluating many times.

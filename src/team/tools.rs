@@ -1,6 +1,8 @@
 //! The names of the tools that every host has, and the mistakes in granting tools.
 
-use super::{Action, Known, Role, Severity, did_you_mean};
+use super::{Action, Known, Role, Severity, problem::hint_or};
+
+use crate::message::Name;
 
 /// Grants all of [`FILE_TOOLS`].
 pub(crate) const FILES: &str = "files";
@@ -19,14 +21,20 @@ pub(crate) const BUILT_IN_TOOLS: [&str; 11] = [
     "recall",
 ];
 
+impl Action {
+    /// The tools that it is granted and that are not built in.
+    pub(crate) fn hosts_tools(&self) -> impl Iterator<Item = &Name> {
+        self.tools.iter().filter(|name| !BUILT_IN_TOOLS.contains(&&***name))
+    }
+}
+
 /// Each mistake, with its key and how bad it is.
 pub(super) fn flaws(role: &Role, action: &Action, known: &Known<'_>) -> Vec<(&'static str, Severity, String)> {
     let names = || BUILT_IN_TOOLS.into_iter().chain(known.tools.0.iter().copied());
     let named =
         action.tools.iter().map(|tool| ("tools", tool)).chain(action.confirm.iter().map(|tool| ("confirm", tool)));
     let unknown = named.filter(|(_, tool)| !names().any(|name| **tool == name)).map(|(key, tool)| {
-        let hint = Some(did_you_mean(tool, names())).filter(|hint| !hint.is_empty());
-        let hint = hint.unwrap_or_else(|| "; if it is an MCP server's, name the servers with --mcp-config".into());
+        let hint = hint_or(tool, names(), "; if it is an MCP server's, name the servers with --mcp-config");
         (key, known.tools.1, format!("there is no tool `{tool}`{hint}"))
     });
     let (has_tools, is_code) = (!action.tools.is_empty(), action.uses.is_some());

@@ -11,10 +11,13 @@ use serde_saphyr::{Error, Spanned};
 use serde_json::{Value, json};
 
 use super::{
-    Action, Problem, Problems, Severity, Team, did_you_mean,
-    problem::{Place, Step},
+    Action, Problem, Problems, Severity, Team,
+    problem::{Place, Step, hint_or},
 };
-use crate::message::{ALL, USER_REQUIREMENT, excerpt};
+use crate::{
+    message::{ALL, USER_REQUIREMENT},
+    text::excerpt,
+};
 
 /// A team, with the text that it was read from so that a problem can be shown on its line.
 #[derive(Clone, Debug)]
@@ -130,8 +133,7 @@ impl Source {
 
 fn describe(error: &Error) -> String {
     let choose = |kind: &str, word: &str, expected: &[&str]| {
-        let hint = did_you_mean(word, expected.iter().copied());
-        let hint = if hint.is_empty() { format!("; expected one of {}", expected.join(", ")) } else { hint };
+        let hint = hint_or(word, expected.iter().copied(), &format!("; expected one of {}", expected.join(", ")));
         format!("unknown {kind} `{}`{hint}", excerpt(word, 80))
     };
     match error.original_error() {

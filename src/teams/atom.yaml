@@ -14,7 +14,10 @@ roles:
 
           Reason briefly, and end with the answer.
       - name: Split
-        when: history | caused_by('Contract') | length < 3   # the depth limit
+        when: >-   # the depth limit, for each question that the user puts
+          history | caused_by('Contract')
+          | selectattr('round', 'gt', history | caused_by('UserRequirement') | map(attribute='round') | max | default(0))
+          | list | length < 3
         max_tokens: 2000
         send_to: <none>
         output:
@@ -66,8 +69,9 @@ roles:
         max_tokens: 2000
         send_to: <none>
         prompt: |
-          {% for attempt in history | caused_by('Attempt') %}Attempt {{ loop.index }}: {{ attempt.content }}
+          {% set asked = history | caused_by('UserRequirement') | last | default({'round': 0, 'content': idea}) -%}
+          {% for attempt in history | caused_by('Attempt') if attempt.round > asked.round %}Attempt {{ loop.index }}: {{ attempt.content }}
 
           {% endfor %}Those are attempts at this question, in simpler and simpler forms. Weigh them, and give only the answer, as it asks.
 
-          {{ idea }}
+          {{ asked.content }}

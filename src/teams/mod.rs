@@ -39,7 +39,7 @@ pub fn named(name: &str) -> Option<Team> {
     Some(TeamFile::parse(name, yaml(name)?.as_bytes()).expect("the built-in teams are valid").team)
 }
 
-/// Registers the code and the worlds of all the built-in teams, and of the [lab](crate::lab).
+/// Registers the code and the worlds of all the built-in teams, and of the [lab].
 #[must_use]
 pub fn equip(host: Host) -> Host {
     #[cfg(feature = "worlds")]

@@ -19,8 +19,8 @@ use prometheus_client::{
 
 use crate::{
     budget::{Usage, Usd},
-    message::excerpt,
     team::Role,
+    text::excerpt,
 };
 
 /// Teams come from users, so the names past this many share one label.
@@ -97,11 +97,11 @@ pub(crate) enum Side {
 }
 
 /// The metrics of one role. It does nothing in a process that keeps none.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Meter(Option<(&'static Metrics, Labels)>);
 
 /// A share of a gauge, which is taken back when this is dropped.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Count(Option<(Gauge, i64)>);
 
 impl Drop for Count {

@@ -157,11 +157,7 @@ pub(crate) fn answered(
             let said = || json!([{ "role": "assistant", "parts": [{ "type": "text", "content": reply.text }], "finish_reason": finish }]);
             content(|| span.set_attribute("gen_ai.output.messages", said().to_string()));
         }
-        Err(error @ ModelError::Rejected(_)) => failed(span, error.kind(), error),
-        Err(error) => {
-            span.set_attribute(ERROR, error.kind());
-            span.set_status(failure(error.kind(), Some(error.to_string())));
-        }
+        Err(error) => failed(span, error.kind(), error),
     }
 }
 

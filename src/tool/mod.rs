@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use config::McpConfig;
 
-use crate::{answer::schema_for, message::Name, model::ToolSpec};
+use crate::{answer::schema_for, message::Name, model::ToolSpec, text::text_of};
 
 type Code = dyn Fn(Value) -> BoxFuture<'static, Result<String, String>> + Send + Sync;
 
@@ -51,10 +51,7 @@ impl Tool {
             let started = serde_json::from_value(arguments).map(&code).map_err(|error| error.to_string());
             async move {
                 let output = started?.await.map_err(|error| error.to_string())?;
-                Ok(match serde_json::to_value(output).map_err(|error| error.to_string())? {
-                    Value::String(text) => text,
-                    other => other.to_string(),
-                })
+                Ok(text_of(&serde_json::to_value(output).map_err(|error| error.to_string())?))
             }
             .boxed()
         };

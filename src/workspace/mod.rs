@@ -1,5 +1,6 @@
 //! The folder that receives a run's files. All writes go through a handle to it, so none can land outside.
 
+mod folder;
 pub(crate) mod git;
 pub(crate) mod project;
 
@@ -14,6 +15,8 @@ use bytes::Bytes;
 use cap_std::fs::{Dir, OpenOptions};
 
 use crate::protocol::{self, Digest, FilePath, RunId};
+
+pub(crate) use folder::{check, create_named_after, discard, owner, private_folder, release};
 
 /// What a run keeps for itself inside its folder.
 const PRIVATE: &str = ".callboard";
@@ -56,60 +59,6 @@ pub(crate) struct Workspace {
     pub(crate) kept: BTreeSet<FilePath>,
 }
 
-pub(crate) fn private_folder(folder: &Path) -> PathBuf {
-    folder.join(PRIVATE)
-}
-
-/// The run that `folder` belongs to.
-pub(crate) fn owner(folder: &Path) -> Option<RunId> {
-    fs::read_to_string(private_folder(folder).join(OWNER)).ok()?.parse().ok()
-}
-
-/// Whether `run` may have `folder`, without touching it.
-pub(crate) fn check(folder: &Path, run: RunId) -> Result<(), FolderError> {
-    match (owner(folder), fs::read_dir(folder).map(|mut entries| entries.next())) {
-        (Some(owner), _) if owner == run => Ok(()),
-        (Some(_), _) => Err(FolderError::Taken(folder.display().to_string())),
-        (None, Ok(Some(_))) => Err(FolderError::NotEmpty(folder.into())),
-        (None, Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(FolderError::Io(folder.into(), error)),
-        (None, _) => Ok(()),
-    }
-}
-
-/// Deletes a run's own files from its private folder. Those of the project's earlier runs stay.
-pub(crate) fn release(private: &Path) -> Result<(), FolderError> {
-    let removed = if private.join(EARLIER).exists() {
-        RECORDS.iter().map(|name| private.join(name)).filter(|file| file.exists()).try_for_each(fs::remove_file)
-    } else {
-        fs::remove_dir_all(private)
-    };
-    removed.map_err(|error| FolderError::Io(private.into(), error))
-}
-
-pub(crate) fn discard(folder: &Path) -> Result<(), FolderError> {
-    fs::remove_dir_all(folder).map_err(|error| FolderError::Io(folder.into(), error))
-}
-
-/// A new folder in the current one, named after the first words of `idea`.
-pub(crate) fn create_named_after(idea: &str) -> Result<PathBuf, FolderError> {
-    let mut name = String::new();
-    for word in idea.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(6) {
-        name.extend((!name.is_empty()).then_some('-').into_iter().chain(word.to_lowercase().chars()));
-    }
-    let name = Some(name[..name.floor_char_boundary(48)].trim_end_matches('-'))
-        .filter(|name| !name.is_empty())
-        .unwrap_or("run");
-    let mut folder = PathBuf::from(name);
-    for number in 2.. {
-        match fs::create_dir(&folder) {
-            Ok(()) => break,
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => folder = format!("{name}-{number}").into(),
-            Err(error) => return Err(FolderError::Io(folder, error)),
-        }
-    }
-    Ok(folder)
-}
-
 impl Workspace {
     /// Makes `folder` the run's, unless it is already. It must be new or empty.
     pub(crate) fn claim(folder: &Path, run: RunId) -> Result<Self, FolderError> {
@@ -125,7 +74,7 @@ impl Workspace {
                 fs::create_dir_all(folder)?;
 
                 let mut builder = fs::DirBuilder::new();
-                #[cfg(unix)]
+
                 std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
                 builder.recursive(true).create(&private)?;
                 // Of two runs that are given one folder at the same moment, one fails here.
@@ -134,8 +83,12 @@ impl Workspace {
             }
             let (log, mut written) =
                 (fs::read(private_folder(folder).join(WRITTEN)).unwrap_or_default(), HashMap::new());
-            // An entry that a crash cut short only makes its file count as the user's.
-            let _ = protocol::decode_each(&log, |entry| written.extend([entry]));
+            // An entry that a crash cut short makes its file count as the user's. It must not hide those that follow.
+            if protocol::decode_each(&log, |entry| written.extend([entry])).is_err() {
+                let mut sound = Vec::new();
+                written.iter().for_each(|entry| protocol::encode(&entry, &mut sound));
+                fs::write(private_folder(folder).join(WRITTEN), sound)?;
+            }
             Ok(Self {
                 kept: BTreeSet::new(),
                 written,

@@ -19,7 +19,10 @@ const COPY_ENDINGS: &str = "~ .bak .backup .old .orig .save .swp .local";
 
 fn is_secret(name: &str, is_folder: bool) -> bool {
     let name = name.to_lowercase();
-    let name = COPY_ENDINGS.split_whitespace().fold(name.as_str(), |name, ending| name.trim_end_matches(ending));
+    let mut name = name.as_str();
+    while let Some(original) = COPY_ENDINGS.split_whitespace().find_map(|ending| name.strip_suffix(ending)) {
+        name = original;
+    }
     let any = |list: &str, test: &dyn Fn(&str) -> bool| list.split_whitespace().any(test);
     any(SECRET_BEGINNINGS, &|beginning| name.starts_with(beginning))
         || any(if is_folder { SECRET_FOLDERS } else { SECRET_NAMES }, &|secret| name == secret)
@@ -31,11 +34,25 @@ fn holds_a_private_key(content: &[u8]) -> bool {
     ["-----", " BLOCK-----"].iter().any(|ending| text.contains(&format!("PRIVATE KEY{ending}")))
 }
 
+fn link_within(path: &Path) -> Option<std::path::PathBuf> {
+    if path.is_symlink() {
+        Some(path.into())
+    } else {
+        fs::read_dir(path).ok()?.flatten().find_map(|entry| link_within(&entry.path()))
+    }
+}
+
 /// The project's files, but for those that git ignores, secrets, links, and very large ones. Those are left where
 /// they are, and reach no prompt, sandbox, journal or bus.
 pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
     let failed = |error: io::Error| FolderError::Unreadable(folder.into(), error);
     fs::read_dir(folder).map_err(failed)?;
+    if let Some(link) = link_within(&private_folder(folder)) {
+        return Err(failed(io::Error::other(format!(
+            "{} is a link, which the run would write through; remove it",
+            link.display()
+        ))));
+    }
     let mut walk = ignore::WalkBuilder::new(folder);
     // The rules of a folder above count only within one repository.
     let in_repository =

@@ -16,9 +16,10 @@ use serde_json::{Value, json};
 
 use super::{Call, Narration, Opener, Setup, Transition, View, World, WorldError};
 use crate::{
-    message::{MAX_DEPTH, MAX_TEXT, Name, excerpt, nests_beyond},
+    message::{MAX_DEPTH, MAX_TEXT, Name},
     program::{self, LastWords, Program},
     sandbox::end_group,
+    text::{excerpt, nests_beyond},
 };
 
 const PROTOCOL: u32 = 1;

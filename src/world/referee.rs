@@ -9,10 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Narration, Observation, Scene, Transition, World, WorldError};
-use crate::{
-    answer::Schema,
-    message::{Name, excerpt},
-};
+use crate::{answer::Schema, message::Name, text::excerpt};
 
 /// How many moves in a row a player has refused before it is passed.
 const MOST_REFUSALS: usize = 3;

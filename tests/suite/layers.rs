@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 const LAYERS: [&[&str]; 5] = [
-    &["message", "budget", "answer", "team", "protocol", "event"],
+    &["text", "message", "budget", "answer", "team", "protocol", "event"],
     &["coordinator", "role"],
     &[
         "bus",

@@ -133,6 +133,11 @@ async fn atom_of_thoughts_contracts_a_question_up_to_its_depth_limit() {
         let expected =
             [vec!["simpler".to_owned(); contractions], vec![format!("{} attempts", contractions + 1)]].concat();
         assert_eq!(bench.said("out").await, expected);
+
+        bench.runtime.say(bench.at("out"), "Another question", None).await.unwrap();
+        bench.resume(Default::default()).await;
+        assert!(bench.take_prompts().last().unwrap().trim_end().ends_with("Another question"));
+        assert!(bench.said("out").await.ends_with(&expected));
     }
 }
 

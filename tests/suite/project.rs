@@ -21,7 +21,7 @@ fn with_project() -> (Desk, Script) {
         (".gitignore", "build/\n"),
         (".env", SECRET),
         (".env-prod", SECRET),
-        ("server.key.bak", SECRET),
+        ("server.key.bak.old", SECRET),
         ("build/log", SECRET),
         ("id_rsa", SECRET),
         ("notes", &key),
@@ -99,4 +99,13 @@ fn a_folder_that_is_missing_or_empty_is_no_project() {
     desk.expect(2, CHANGE).says("cannot read the project at mine");
     fs::create_dir(desk.path("mine")).unwrap();
     desk.expect(2, CHANGE).says("holds no files");
+}
+
+#[test]
+fn a_link_in_the_private_folder_is_not_written_through() {
+    let (desk, _) = with_project();
+    fs::create_dir(desk.path("mine/.callboard")).unwrap();
+    std::os::unix::fs::symlink("../.env", desk.path("mine/.callboard/.gitignore")).unwrap();
+    assert!(desk.expect(2, CHANGE).stderr().contains("is a link"));
+    assert_eq!(fs::read_to_string(desk.path("mine/.env")).unwrap(), SECRET);
 }

@@ -158,3 +158,25 @@ async fn a_task_that_failed_after_changing_the_world_is_not_tried_again() {
     bench.run(team(&format!("roles: [{{name: Payer, react: plan_and_act, actions: {actions}}}]"))).await;
     assert_eq!((bench.said("out").await, bench.take_prompts().len()), (vec!["done".into()], 4));
 }
+
+#[tokio::test]
+async fn a_message_that_an_earlier_action_sent_is_delivered() {
+    let bench = Bench::new(Host::new(), |request| {
+        let letter = json!({"tool": "send_message", "arguments": {"to": "Reader", "text": "hello"}});
+        Ok(if request.prompt.contains("You used") { json!({"answer": "private"}) } else { letter }.to_string())
+    });
+    let roles = "
+roles:
+  - {name: Writer, react: by_order, actions: [{name: A, prompt: p, tools: send_message}, {name: B, reply: last}]}
+  - {name: Reader, watch: [], actions: [{name: C, reply: 'read {{ news[0].content }}'}]}";
+    bench.run(team(roles)).await;
+    assert_eq!(bench.said("out").await, ["hello", "last", "read hello"]);
+}
+
+#[test]
+fn the_shell_is_no_way_round_a_write_that_must_be_confirmed() {
+    let command = works_through(vec![("shell", json!({"command": "echo a > log"}))]);
+    let desk = Desk::new(&agent("tools: [shell, files], confirm: write_file"), command);
+    desk.expect(4, RUN);
+    assert!(!desk.path("out/log").exists());
+}

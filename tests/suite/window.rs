@@ -1,7 +1,9 @@
 //! Histories that outgrow a model's window.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use callboard::{
-    Host, Options, Reason,
+    Answer, Context, Host, Options, Reason,
     model::{ModelError, ModelRequest},
 };
 
@@ -57,4 +59,25 @@ async fn a_prompt_that_no_summary_can_shorten_fails_and_one_that_cannot_fit_is_n
         let end = Bench::new(Host::new(), model).run(long(window)).await;
         assert!(end.reason == Some(Reason::Failed) && end.detail.as_ref().unwrap().contains(cause), "{end:?}");
     }
+}
+
+#[tokio::test]
+async fn an_action_that_runs_again_after_a_summary_repeats_no_finished_step() {
+    static CHARGES: AtomicU32 = AtomicU32::new(0);
+    let write = async |context: Context| {
+        context.step(&"charge", async { Ok(CHARGES.fetch_add(1, Ordering::Relaxed)) }).await?;
+        Ok(Answer::text(context.ask(context.prompt(&())?).text().await?))
+    };
+    let bench = Bench::new(Host::new().action("write", write), model);
+    bench.run(team(&DIARIST.replace("name: Write,", "name: Write, uses: write,"))).await;
+    assert!(bench.take_prompts().iter().any(|prompt| prompt.contains("What was said")));
+    assert_eq!((bench.said("out").await.len(), CHARGES.load(Ordering::Relaxed)), (12, 12));
+}
+
+#[tokio::test]
+async fn the_word_history_in_a_prompt_has_nothing_summarised() {
+    let bench = Bench::new(Host::new(), model);
+    let prose = "A history of {{ ''x'' * 700 * round }}";
+    let end = bench.run(team(&DIARIST.replace("{% for m in history %}[{{ m.content }}]{% endfor %}", prose))).await;
+    assert_eq!((end.reason, bench.take_prompts().len()), (Some(Reason::Failed), 3));
 }

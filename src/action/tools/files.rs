@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::{LONGEST_RESULT, Outcome};
 use crate::{
     action::{ActionError, Context},
-    message::{MAX_TEXT, excerpt},
+    message::MAX_TEXT,
     model::ToolSpec,
     protocol::FilePath,
+    text::excerpt,
 };
 
 const MOST_MATCHES: usize = 200;
@@ -178,8 +179,9 @@ async fn edit(context: &Context, Edit { path, old, new }: Edit) -> Result<Outcom
         missing => return Ok(missing),
     };
     // A model writes line feeds whatever it is shown.
-    let [old, new] = [old, new]
-        .map(|part| if text.contains("\r\n") && !part.contains('\r') { part.replace('\n', "\r\n") } else { part });
+    let is_crlf = text.contains("\r\n") && !(old.contains('\n') && text.contains(&old));
+    let [old, new] =
+        [old, new].map(|part| if is_crlf && !part.contains('\r') { part.replace('\n', "\r\n") } else { part });
     match text.matches(&old).count() {
         1 => write(context, &path, text.replacen(&old, &new, 1)).await,
         0 => Ok(Err(format!("{path} does not hold that text. Read it again, and copy the passage exactly."))),

@@ -13,11 +13,12 @@ use serde_json::Value;
 use super::{ActionError, Context, world};
 use crate::{
     answer::Schema,
-    message::{Name, abridged},
+    message::Name,
     model::{Exchange, ModelRequest, Reply, ToolCall, ToolResult, ToolSpec},
     protocol::{Asking, Decision},
-    team::{Action, BUILT_IN_TOOLS, FILE_TOOLS, FILES, did_you_mean},
+    team::{Action, FILE_TOOLS, FILES, did_you_mean},
     telemetry::spans,
+    text::abridged,
     world::Call,
 };
 
@@ -76,13 +77,15 @@ impl<'a> Kit<'a> {
             .chain(of_world)
             .map(|(spec, origin)| Granted { spec, server: None, origin, is_repeatable: true, needs_approval: false })
             .collect();
-        let others: Vec<Name> =
-            action.tools.iter().filter(|name| !BUILT_IN_TOOLS.contains(&&***name)).cloned().collect();
+        let others: Vec<Name> = action.hosts_tools().cloned().collect();
         if !others.is_empty() {
             tools.extend(outside::listed(context, others).await?);
         }
+        // The shell would otherwise be a way to write unasked.
+        let guards_shell = names(&action.tools, "write_file") && names(&action.confirm, "write_file");
         for tool in &mut tools {
             tool.needs_approval |= names(&action.confirm, &tool.spec.name)
+                || (guards_shell && tool.spec.name == "shell")
                 || tool.server.as_ref().is_some_and(|server| action.confirm.contains(server));
         }
         let mut seen = std::collections::HashSet::new();
@@ -132,7 +135,7 @@ impl<'a> Kit<'a> {
         let Some(tool) = self.tools.iter().find(|tool| tool.spec.name == call.name) else {
             return Ok(Err(format!(
                 "There is no tool `{}`{}",
-                crate::message::excerpt(&call.name, 80),
+                crate::text::excerpt(&call.name, 80),
                 did_you_mean(&call.name, names)
             )));
         };

@@ -11,11 +11,12 @@ use crate::{
         work::{Attempt, Stakes, stale},
     },
     budget::Bill,
-    message::{Name, abridged},
+    message::Name,
     model::ToolCall,
     protocol::{Asking, Decision, StepValue},
     team::Action,
     telemetry::spans,
+    text::abridged,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,8 +58,13 @@ pub(super) async fn call(
             action.timeout_s.map_or(DEFAULT_TIMEOUT, Duration::from_secs_f64),
         );
         let value = work.step(key, action.name.clone(), stakes.clone(), attempt).await??;
-        if let (StepValue::Data(outcome), Stakes::Once) = (&value, &stakes) {
-            work.scratch.lock().deeds.push(abridged(format!("{} {arguments}, which gave {outcome}", call.name), 1_000));
+        if !tool.is_repeatable {
+            let end = if let StepValue::Data(outcome) = &value {
+                format!("gave {outcome}")
+            } else {
+                "a crash interrupted".into()
+            };
+            work.scratch.lock().deeds.push(abridged(format!("{} {arguments}, which {end}", call.name), 1_000));
         }
         match value {
             StepValue::Data(outcome) => return Ok(serde_json::from_value(outcome)?),

@@ -15,6 +15,7 @@ use crate::{
     budget::Bill,
     message::{Message, NARRATE, NONE, Name, OBSERVE, USER, WORLD_CALL},
     protocol::{Asking, Decision, StepValue},
+    text::text_of,
     world::{
         WorldError,
         referee::{Deed, Sitting, allowed},
@@ -76,9 +77,7 @@ fn deed(message: &Message) -> Deed {
     let (role, data) = (message.sent_from.clone(), &message.data);
     match data["name"].as_str().filter(|_| message.cause_by == WORLD_CALL) {
         Some(name) => Deed { role, call: Some(name.into()), action: data["arguments"].clone() },
-        None => {
-            Deed { role, call: None, action: if data.is_null() { (*message.content).into() } else { data.clone() } }
-        }
+        None => Deed { role, call: None, action: message.value() },
     }
 }
 
@@ -134,15 +133,7 @@ fn report(context: &Context, Sitting { text, minutes, observations }: &Sitting) 
 
 fn messages(context: &Context, number: usize, sitting: Sitting) -> Result<Vec<Arc<Message>>, ActionError> {
     let message = |cause: &str, to: Name, content: &str, data: Value| {
-        let (round, sent_from) = (context.round(), context.role().name.clone());
-        Arc::new(Message {
-            round,
-            sent_from,
-            cause_by: cause.into(),
-            send_to: [to].into(),
-            content: content.into(),
-            data,
-        })
+        context.message(cause.into(), [to].into(), content.into(), data)
     };
     let mut minutes = to_json(&sitting.minutes)?;
     minutes["turn"] = number.into();
@@ -161,5 +152,5 @@ pub(in crate::action) async fn read(context: &Context, input: Value) -> Result<V
         table.catch_up(past, count, &last)?;
         allowed(table.world.call(&role, &call.unwrap_or_default(), &action))
     });
-    to_json(&answer.await?.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)))
+    to_json(&answer.await?.map(|value| text_of(&value)))
 }

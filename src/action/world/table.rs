@@ -116,6 +116,6 @@ fn difference(recorded: &Sitting, again: &Sitting) -> Option<String> {
     let [before, now] =
         (recorded != again).then(|| [recorded, again].map(|turn| serde_json::json!(turn).to_string()))?;
     let same = before.bytes().zip(now.bytes()).take_while(|(a, b)| a == b).count();
-    let near = |text: &str| crate::message::excerpt(&text[text.floor_char_boundary(same.saturating_sub(40))..], 100);
+    let near = |text: &str| crate::text::excerpt(&text[text.floor_char_boundary(same.saturating_sub(40))..], 100);
     Some(format!("the journal has …{} and it now gives …{}", near(&before), near(&now)))
 }

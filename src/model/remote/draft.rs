@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::text;
 use crate::{
     budget::Usage,
-    message::{MAX_DEPTH, MAX_TEXT, nests_beyond},
+    message::{MAX_DEPTH, MAX_TEXT},
     model::{Completion, Finish, Listener, ModelRequest, Piece, Reply, ToolCall},
+    text::nests_beyond,
 };
 
 #[derive(Default)]
@@ -90,19 +91,25 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A provider that counts no output where there is some is not counting.
+    pub(super) fn credible_usage(&self) -> Option<Usage> {
+        self.usage.filter(|usage| usage.output > 0 || (self.text.is_empty() && self.calls.is_empty()))
+    }
+
     /// The reply, if the model had stopped before the reading did, for the reason `trouble`.
     pub(super) fn finish(self, trouble: &str) -> Result<Completion, String> {
+        let usage = self.credible_usage();
         let finish = match self.finish {
             Some(Ok(_)) if self.text.len() + self.reasoning.len() > MAX_TEXT => {
                 Err(format!("it is larger than {} MiB", MAX_TEXT >> 20))
             }
             Some(finish) => {
-                finish.map_err(|word| format!("the provider broke it off ({})", crate::message::excerpt(&word, 60)))
+                finish.map_err(|word| format!("the provider broke it off ({})", crate::text::excerpt(&word, 60)))
             }
             None if self.has_ended && !self.is_understood => return Err("it is not in this API's form".into()),
             None => return Err(trouble.into()),
         };
-        let finish = finish.inspect_err(|_| self.usage.into_iter().for_each(|usage| self.listener.bill(usage)))?;
+        let finish = finish.inspect_err(|_| usage.into_iter().for_each(|usage| self.listener.bill(usage)))?;
         let call = |Call { id, name, arguments, .. }| {
             // No arguments at all are an empty object, unless the limit was reached before they began.
             let arguments = if arguments.trim().is_empty() && finish == Finish::Stop { "{}" } else { &arguments };
@@ -111,8 +118,7 @@ impl<'a> Draft<'a> {
                 .filter(|value: &Value| value.is_object() && !nests_beyond(value, MAX_DEPTH));
             ToolCall { id, name, arguments }
         };
-        // A provider that counts no output where there is some is not counting.
-        let usage = self.usage.filter(|usage| usage.output > 0 || (self.text.is_empty() && self.calls.is_empty()));
+
         let mut reply = Reply { finish, reasoning: self.reasoning, ..Reply::whole(self.text) };
         reply.tool_calls = self.calls.into_iter().map(call).collect();
         let echo = json!({ self.request.model.provider(): self.echo });

@@ -13,6 +13,10 @@ const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub(super) struct Generate;
 
+fn point_at(url: &mut url::Url, model: &str, method: &str) {
+    extend_path(url, ["v1beta", "models", &format!("{}:{method}", model.trim_start_matches("models/"))]);
+}
+
 impl Wire for Generate {
     fn key_header(&self) -> (&'static str, &'static str) {
         ("x-goog-api-key", "")
@@ -24,7 +28,7 @@ impl Wire for Generate {
 
     fn locate(&self, url: &mut url::Url, model: &str, manner: &Manner) {
         let method = if manner.stream { "streamGenerateContent" } else { "generateContent" };
-        extend_path(url, ["v1beta", "models", &format!("{}:{method}", model.trim_start_matches("models/"))]);
+        point_at(url, model, method);
         if manner.stream {
             url.query_pairs_mut().append_pair("alt", "sse");
         }
@@ -57,7 +61,7 @@ impl Wire for Generate {
     }
 
     fn embedding(&self, url: &mut url::Url, model: &str, text: &str) -> Option<(Value, &'static str)> {
-        extend_path(url, ["v1beta", "models", &format!("{model}:embedContent")]);
+        point_at(url, model, "embedContent");
         Some((json!({ "content": { "parts": [{ "text": text }] } }), "/embedding/values"))
     }
 

@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::{Service, items, text};
-use crate::{message::excerpt, model::ModelError};
+use crate::{model::ModelError, text::excerpt};
 
 /// What errors say, in lower case, where the status alone does not tell.
 const OVERFLOW: &[&str] = &[

@@ -61,7 +61,7 @@ impl Remote {
             let Ok(chunk) = serde_json::from_slice::<Value>(&chunk) else { break "it is not JSON".into() };
             wire.read(&chunk, &mut draft);
             if !chunk["error"].is_null() || chunk["object"] == "error" {
-                draft.usage.inspect(|usage| listener.bill(*usage));
+                draft.credible_usage().inspect(|usage| listener.bill(*usage));
                 return Err(self.refusal(endpoint, 200, None).sort(&chunk));
             } else if is_whole {
                 draft.end(true);

@@ -27,8 +27,12 @@ const LEAST_LANDLOCK: i64 = 2;
 /// From this version on, Landlock keeps signals inside the sandbox.
 const SIGNAL_SCOPE: i64 = 6;
 /// For each process. The processor time also ends a busy process that has lost its supervisor.
-const LIMITS: [(u32, u64); 4] =
-    [(libc::RLIMIT_DATA, 8 << 30), (libc::RLIMIT_FSIZE, 2 << 30), (libc::RLIMIT_CPU, 3_600), (libc::RLIMIT_CORE, 0)];
+const LIMITS: [(u32, u64); 4] = [
+    (libc::RLIMIT_DATA as _, 8 << 30),
+    (libc::RLIMIT_FSIZE as _, 2 << 30),
+    (libc::RLIMIT_CPU as _, 3_600),
+    (libc::RLIMIT_CORE as _, 0),
+];
 
 // SAFETY: with no attributes and this flag, the call only returns the version.
 static LANDLOCK: LazyLock<i64> =

@@ -81,11 +81,16 @@ impl Subscriptions {
                 self.bell.notify_one();
             }
         }
+        // One journal that cannot be read must not hold up the other firings.
+        let mut trouble = Ok(());
         for firing in ledger.open.iter().filter(|firing| firing.held_until <= now()) {
             let status = match self.keeper.runtime.status(firing.run.into()).await {
                 Ok(status) => Some(status),
                 Err(Error::Journal(JournalError::Missing(_))) => None,
-                Err(error) => return Err(error.into()),
+                Err(error) => {
+                    trouble = Err(error.into());
+                    continue;
+                }
             };
             let is_over =
                 status.as_ref().map(|status| status.summary.reason.is_some_and(|reason| reason != Reason::Interrupted));
@@ -93,7 +98,7 @@ impl Subscriptions {
                 tokio::spawn(self.clone().advance(id.into(), ledger.clone(), firing.clone(), status));
             }
         }
-        Ok(())
+        trouble
     }
 
     /// False if another server has come first.
