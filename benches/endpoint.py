@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import sys
 from typing import Any
 
@@ -20,6 +21,8 @@ async def reply(messages: list[dict[str, Any]]) -> tuple[str, str]:
         piece = {"choices": [{"delta": {"content": "word "}}]}
         last = {"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": USAGE}
         return "text/event-stream", f"data: {json.dumps(piece)}\n\n" * int(amount) + f"data: {json.dumps(last)}\n\n"
+    elif verb == "essay":
+        return whole({"content": random.Random(amount).randbytes(1_000).hex()})
     elif verb == "tools" and len(messages) // 2 <= int(amount):
         return whole({"tool_calls": [{"id": "c", "function": {"name": "list_files", "arguments": "{}"}}]})
     return whole({"content": f"{amount} ".ljust(200, "x")})

@@ -38,7 +38,7 @@ def workload(size: int) -> Callable[[Callable[[int], Figures]], None]:
     return lambda measure: WORKLOADS.update({measure.__name__: (size, measure)})
 
 
-def role(name: str, watch: str = "UserRequirement", /, **action: Any) -> dict[str, Any]:
+def role(name: str, watch: str | list[str] = "UserRequirement", /, **action: Any) -> dict[str, Any]:
     return {"name": name, "watch": watch, "actions": [{"name": "Act", "send_to": "<none>"} | action]}
 
 
@@ -101,6 +101,10 @@ def both_ways(label: str, flags: str = "") -> Figures:
         yield f"{label}, over NATS", run(f"{flags} {nats}")
 
 
+def journal_size() -> int:
+    return Path("out/.callboard/journal").stat().st_size
+
+
 def fetch(port: int, path: str, body: Any = None) -> bytes:
     data, headers = body and json.dumps(body).encode(), {"authorization": f"Bearer {TOKEN}"}
     with urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}{path}", data, headers)) as response:
@@ -142,7 +146,7 @@ def journal(size: int) -> Figures:
     team(*(role(f"r{number}", reply="{{ round }} {{ role }} {{ idea }}", send_to="<self>") for number in range(100)))
     rounds = size // 100
     yield "Messages of 200 bytes: `run`", run(f"--rounds {rounds} --out out")
-    yield "Its journal", f"{Path('out/.callboard/journal').stat().st_size / size:.0f} bytes a message"
+    yield "Its journal", f"{journal_size() / size:.0f} bytes a message"
     yield "`resume`", timed(f"resume out --rounds {rounds + 1}")
     yield "`history`", timed("history out --json")
     yield "`fork` at its end", timed(f"fork out --round {rounds + 1} --out fork")
@@ -156,10 +160,12 @@ def journal(size: int) -> Figures:
 
 @workload(100)
 def prompts(size: int) -> Figures:
-    history = "{% for message in history %}{{ message.content }}{% endfor %}"
-    team(role("r", prompt="say {{ round }} " + history + " Round {{ round }} is yours.", send_to="<self>"))
-    yield "Calls whose prompts repeat the history", run(f"--rounds {size} --out out")
-    yield "Its journal, for 200 new bytes", f"{Path('out/.callboard/journal').stat().st_size / size:.0f} bytes a call"
+    prompt = (
+        "essay {{ role }}{{ round }} {% for message in history %}{{ message.content }}\n{% endfor %}It is your turn."
+    )
+    team(*(role(f"r{n}", ["UserRequirement", "Act"], prompt=prompt, send_to="<all>") for n in range(5)))
+    yield "Calls of five roles whose prompts print all that was said", run(f"--rounds {size // 5} --out out")
+    yield "Its journal, for answers of 2,000 bytes", f"{journal_size() / size:.0f} bytes a call"
 
 
 @workload(100)

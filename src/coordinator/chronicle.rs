@@ -31,10 +31,17 @@ pub struct Chronicle {
     scenes: Vec<(Arc<Message>, usize)>,
     open_stints: Vec<Stint>,
     open_steps: HashMap<Ticket, Step>,
-    /// Each with the place of the one that it changes.
-    prompts: Vec<(Option<usize>, Patch)>,
+    prompts: Vec<Prompt>,
     last_prompts: HashMap<Seat, usize>,
     kinds: IndexMap<Kind, Arc<Message>>,
+}
+
+#[derive(Debug)]
+struct Prompt {
+    /// The place of the one that it changes.
+    earlier: Option<usize>,
+    patch: Patch,
+    quoted: Vec<Arc<str>>,
 }
 
 /// A complete round.
@@ -110,8 +117,10 @@ impl Chronicle {
     /// What one of its steps showed to a model.
     #[must_use]
     pub fn prompt(&self, step: &Step) -> Option<String> {
-        let chain: Vec<usize> = std::iter::successors(Some(step.prompt?), |place| self.prompts[*place].0).collect();
-        Some(chain.into_iter().rev().fold(String::new(), |text, place| self.prompts[place].1.apply(&text)))
+        let chain: Vec<usize> =
+            std::iter::successors(Some(step.prompt?), |place| self.prompts[*place].earlier).collect();
+        let prompts = chain.into_iter().rev().map(|place| &self.prompts[place]);
+        Some(prompts.fold(String::new(), |text, prompt| prompt.patch.apply(&text, &prompt.quoted)))
     }
 
     /// The [`Scene`](crate::world::Scene)s that its world has shown, in order.
@@ -140,7 +149,12 @@ impl Chronicle {
             Record::Reserved(Reservation { ticket, work, call, at, action, prompt, .. }) => {
                 let ((role, job), model) = (names(*work), call.as_ref().map(|call| &call.model));
                 let prompt = prompt.clone().map(|patch| {
-                    self.prompts.push((self.last_prompts.insert(work.seat, self.prompts.len()), patch));
+                    let earlier = self.last_prompts.insert(work.seat, self.prompts.len());
+                    self.prompts.push(Prompt {
+                        earlier,
+                        quoted: patch.quoted(&state.memories[work.seat as usize].history),
+                        patch,
+                    });
                     self.prompts.len() - 1
                 });
                 let cost = model.and_then(|model| state.charter.team.prices.get(model)).map(|_| Usd::ZERO);

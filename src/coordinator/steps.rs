@@ -173,10 +173,10 @@ impl Coordinator {
                 .and_modify(|assignment| assignment.claims.retain(|claim| *claim != ticket.request));
             return self.respond(ticket, response);
         }
-        let prompt = call
-            .as_mut()
-            .and_then(|call| call.prompt.take())
-            .map(|prompt| Patch::between(&self.prompts.insert(work.seat, prompt.clone()).unwrap_or_default(), &prompt));
+        let prompt = call.as_mut().and_then(|call| call.prompt.take()).map(|prompt| {
+            let earlier = self.prompts.insert(work.seat, prompt.clone()).unwrap_or_default();
+            Patch::between(&earlier, &prompt).quoting(&self.state.memories[work.seat as usize].history)
+        });
         self.append(Record::Reserved(Reservation {
             ticket,
             work,
