@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{MAX_TEXT, Message};
@@ -22,7 +23,7 @@ pub(crate) struct Patch(Vec<Part>);
 
 /// Some new text, and then so many bytes from such a place: of the earlier text, or of the message with that place in the history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(extend("minItems" = 3)))]
 struct Part(String, usize, usize, #[serde(default, skip_serializing_if = "Option::is_none")] Option<usize>);
 
 fn same_start(one: &str, other: &str) -> usize {
@@ -61,7 +62,7 @@ impl Patch {
             else {
                 break;
             };
-            match earlier.find(anchor) {
+            match memmem::find(earlier.as_bytes(), anchor.as_bytes()) {
                 Some(at) => {
                     let ahead = same_start(&earlier[at..], &rest[place..]);
                     take(rest, place, at, ahead);

@@ -127,6 +127,13 @@ impl Source {
 
     fn refusal(&self, line: Option<usize>, message: String) -> Problems {
         let place = self.place(line, &self.text.lines().collect::<Vec<_>>());
+        let message = match &place.line {
+            Some((_, text)) if text.contains(":\u{a0}") => {
+                format!("{message}; a no-break space follows the `:`, so type a plain one")
+            }
+            Some((_, text)) if text.starts_with("```") => "the Markdown fence around the team must be removed".into(),
+            _ => message,
+        };
         Problems(vec![Problem { place: Some(place), ..Problem::new(Severity::Error, Vec::new(), message) }])
     }
 }

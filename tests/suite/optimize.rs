@@ -136,7 +136,7 @@ async fn atom_of_thoughts_contracts_a_question_up_to_its_depth_limit() {
 
         bench.runtime.say(bench.at("out"), "Another question", None).await.unwrap();
         bench.resume(Default::default()).await;
-        assert!(bench.take_prompts().last().unwrap().trim_end().ends_with("Another question"));
+        assert!(bench.take_prompts().iter().any(|prompt| prompt.trim_end().ends_with("asks.\n\nAnother question")));
         assert!(bench.said("out").await.ends_with(&expected));
     }
 }

@@ -79,5 +79,5 @@ async fn the_word_history_in_a_prompt_has_nothing_summarised() {
     let bench = Bench::new(Host::new(), model);
     let prose = "A history of {{ ''x'' * 700 * round }}";
     let end = bench.run(team(&DIARIST.replace("{% for m in history %}[{{ m.content }}]{% endfor %}", prose))).await;
-    assert_eq!((end.reason, bench.take_prompts().len()), (Some(Reason::Failed), 3));
+    assert_eq!((end.reason, bench.take_prompts().len()), (Some(Reason::Failed), 2));
 }
