@@ -58,6 +58,8 @@ fn a_mistake_is_shown_on_its_line_with_what_was_meant() {
         ("name: Bob", "name: Bob\n    react: byorder", 12, "did you mean `by_order`?"),
         ("name: debate", "model: opnai/x", 1, "did you mean `openai`?"),
         ("name: debate", "model: gpt-4o", 1, "PROVIDER/MODEL"),
+        ("name: debate", "name:\u{a0}debate", 1, "no-break space"),
+        ("name: debate", "```yaml", 1, "Markdown fence"),
         ("{name: Rebut,", "{name: Rebut, uses: cuont,", 15, "did you mean `count`?"),
         ("{name: Rebut,", "{name: Rebut, output: {type: strnig},", 15, "not a valid JSON Schema"),
         ("{name: Rebut,", "{name: Rebut, output: {$ref: 'file:///etc/passwd'},", 15, "not a valid JSON Schema"),
