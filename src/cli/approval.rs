@@ -38,6 +38,11 @@ impl Approvals {
         !self.open.is_empty()
     }
 
+    /// A run that only waits may stop before its questions have been put.
+    pub(super) fn show_the_rest(&self) {
+        self.open.iter().skip(self.shown.into()).for_each(|question| screen::say(&report::question(question)));
+    }
+
     /// Waits until the first question is decided here. It may be dropped and called again at any time.
     pub(super) async fn decision(&mut self) -> (QuestionId, Decision) {
         while let Some(question) = self.open.front() {

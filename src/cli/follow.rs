@@ -80,6 +80,7 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
         }
     }
     view.live = None;
+    view.approvals.show_the_rest();
     view.close(&run.finish().await?, running)
 }
 

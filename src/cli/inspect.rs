@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use callboard::{Error, RunRef, Runtime, Status};
+use callboard::{Error, RunRef, Runtime, Status, lab::Lab};
 
 use super::{
     Exit, Failure,
@@ -86,7 +86,11 @@ pub(super) async fn write_report(run: RunRef, file: &Path, bus: &Bus) -> Result<
 pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
     let runs = runtime(bus).await?.runs().await?;
     let as_json = |out: &mut Vec<u8>| runs.iter().try_for_each(|run| Line::Status(run.into()).write(out));
-    let rows = runs.iter().map(|(run, status)| match status {
+    let is_a_row =
+        |status: &Status| status.summary.out.as_deref().and_then(|out| out.ancestors().nth(2)).is_some_and(Lab::is_in);
+    let (of_studies, others): (Vec<_>, Vec<_>) =
+        runs.iter().partition(|(_, status)| status.as_ref().is_ok_and(is_a_row));
+    let rows = others.into_iter().map(|(run, status)| match status {
         Ok(status @ Status { summary, .. }) => [
             run.to_string(),
             json::state(status).into(),
@@ -101,7 +105,11 @@ pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
     });
     let rows: Vec<_> =
         [["RUN", "STATE", "ROUNDS", "COST", "FOLDER", "IDEA"].map(String::from)].into_iter().chain(rows).collect();
-    print(json, as_json, || if runs.is_empty() { "There are no runs.".into() } else { report::table(&rows).join("\n") })
+    let mut lines = if runs.is_empty() { vec!["There are no runs.".into()] } else { report::table(&rows) };
+    if !of_studies.is_empty() {
+        lines.push(format!("Evaluations and searches have {} more, which --json lists.", of_studies.len()));
+    }
+    print(json, as_json, || lines.join("\n"))
 }
 
 pub(super) async fn status(Target { run, json, bus }: Target) -> Result<Exit, Failure> {

@@ -94,7 +94,12 @@ pub(super) fn closing(summary: &Summary, live: bool, resume: Option<&str>) -> St
     }
     lines.extend((!summary.waiting.is_empty()).then(|| format!("Still with news: {}", list(&summary.waiting))));
     lines.extend(summary.questions.iter().map(|question| match question.kind {
-        Asking::Result => format!("{} waits for approval of {}.", question.role, question.action),
+        Asking::Result => format!(
+            "{} waits for approval of {}: {}",
+            question.role,
+            question.action,
+            inert_line(&question.content, 300)
+        ),
 
         _ => format!("{} asks: {}", question.role, inert_line(&question.content, 300)),
     }));

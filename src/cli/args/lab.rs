@@ -24,7 +24,9 @@ pub(crate) enum Optimize {
         search: Search,
     },
     /// Search the teams that review, revise, vote, test or program after this one's answer (AFlow)
-    #[command(after_help = "Example:\n  callboard optimize team team.yaml sums.csv --scorer numeric --budget 2")]
+    #[command(
+        after_help = "Example:\n  callboard optimize team examples/sums.yaml examples/sums.csv --scorer numeric --budget 2"
+    )]
     Team {
         #[command(flatten)]
         trial: Trial,

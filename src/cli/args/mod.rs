@@ -22,7 +22,7 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Run a team on an idea
     #[command(
-        after_help = "Examples:\n  callboard run \"Print the first 20 prime numbers\"\n  callboard run \"Tea beats coffee\" --team debate.yaml --rounds 4 --budget 0.50\n  callboard run --team werewolf --seat Ada"
+        after_help = "Examples:\n  callboard run \"Print the first 20 prime numbers\"\n  callboard run \"Tea beats coffee\" --team examples/debate.yaml --rounds 4 --budget 0.50\n  callboard run --team werewolf --seat Ada"
     )]
     Run {
         /// What the team is to work on, in quotes. A team with a world needs none
@@ -91,7 +91,7 @@ pub(super) enum Command {
     },
     /// Score a team on a data set, with a run for each row
     #[command(
-        after_help = "Examples:\n  callboard eval team.yaml sums.csv --input question --expected answer --scorer numeric\n  callboard eval team.yaml HumanEval.jsonl.gz --scorer humaneval --against other.yaml"
+        after_help = "Examples:\n  callboard eval examples/sums.yaml examples/sums.csv --scorer numeric\n  callboard eval team.yaml HumanEval.jsonl.gz --scorer humaneval --against other.yaml"
     )]
     Eval {
         #[command(flatten)]
@@ -101,7 +101,10 @@ pub(super) enum Command {
         against: Option<PathBuf>,
     },
     /// Search for a better prompt or team, choosing on half of a data set and reporting on the other
-    #[command(subcommand, after_help = "Example:\n  callboard optimize team team.yaml sums.csv --scorer numeric")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  callboard optimize team examples/sums.yaml examples/sums.csv --scorer numeric"
+    )]
     Optimize(Optimize),
     /// Take turns and jobs for the runs on a NATS server
     #[command(after_help = "Example:\n  callboard worker --nats nats://localhost:4222 --role Engineer")]
@@ -196,7 +199,7 @@ pub(super) enum Command {
         company: Company,
     },
     /// Find the mistakes in a team file
-    #[command(after_help = "Example:\n  callboard check debate.yaml")]
+    #[command(after_help = "Example:\n  callboard check examples/debate.yaml")]
     Check {
         /// A team file, or the name of a built-in team
         #[arg(value_name = "TEAM_FILE")]
@@ -247,9 +250,7 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  callboard cancel ./my-run")]
     Cancel(Target),
     /// Print the script that completes these commands in a shell
-    #[command(
-        after_help = "Example:\n  callboard completions bash > ~/.local/share/bash-completion/completions/callboard"
-    )]
+    #[command(after_help = "Example:\n  callboard completions bash >> ~/.bash_completion")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,
