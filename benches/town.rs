@@ -1,4 +1,4 @@
-//! What a simulated day costs in a town of 25 and of 250, on model-written replies that take no time.
+//! What a simulated day costs in towns of three sizes, on model-written replies that take no time.
 
 #[path = "../tests/suite/support/townsfolk.rs"]
 mod townsfolk;
@@ -9,7 +9,7 @@ use callboard::{Host, Options, Reason, Runtime, TeamFile, model::Scripted, teams
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    for residents in [25, 250] {
+    for residents in [25, 250, 1_000] {
         let folder = tempfile::tempdir()?;
         let host = teams::equip(Host::new()).provider("local", Scripted(townsfolk::reply)).state_folder(folder.path());
         let team =
