@@ -87,7 +87,7 @@ def whole_run(page):
     page.get_by_role("link", name="Runs").click()
     expect(page.locator("a.row .badge")).to_have_text(["cancelled", "finished"])
     page.get_by_role("link", name="Workers").click()
-    expect(page.locator(".row")).to_contain_text("Serves every role")
+    expect(page.locator(".row", has_text="Serves every role")).to_have_count(1)
 
 
 def assert_inert(page):
