@@ -10,6 +10,23 @@ use crate::{
     team::Action,
 };
 
+/// The messages of one action.
+pub(super) struct Acted {
+    /// What its model sent with a tool.
+    pub(super) letters: Vec<Arc<Message>>,
+    pub(super) answers: Vec<Arc<Message>>,
+}
+
+impl Acted {
+    pub(super) fn answering(answers: Vec<Arc<Message>>) -> Self {
+        Self { letters: Vec::new(), answers }
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.letters.iter().chain(&self.answers)
+    }
+}
+
 /// Whether the action's `when` holds and, for a move, whether it is the role's turn.
 pub(super) fn is_due(context: &Context, action: &Action) -> Result<bool, ActionError> {
     if context.work.stage.charter.team.is_move(action) && context.open_observation().is_none() {
@@ -21,9 +38,9 @@ pub(super) fn is_due(context: &Context, action: &Action) -> Result<bool, ActionE
     value.map(|value| value == true).map_err(|error| ActionError::blameless(format!("in `when`, {error}")))
 }
 
-pub(super) async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
+pub(super) async fn act(context: &Context, action: &Action) -> Result<Acted, ActionError> {
     if action.is_referee() {
-        Box::pin(world::take_turn(context)).await
+        Box::pin(world::take_turn(context)).await.map(Acted::answering)
     } else if context.is_gated() {
         Box::pin(gate::approved(context, |context| async move { once(&context, action).await })).await
     } else {
@@ -31,8 +48,7 @@ pub(super) async fn act(context: &Context, action: &Action) -> Result<Vec<Arc<Me
     }
 }
 
-/// The messages that its model sent come before its own answers.
-async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, ActionError> {
+async fn once(context: &Context, action: &Action) -> Result<Acted, ActionError> {
     let answers = match &action.uses {
         Some(code) => {
             let answers = match action.guest_code() {
@@ -47,7 +63,7 @@ async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, A
         None => vec![fitted(context, || declared::act(context, action)).await?],
     };
     let (role, letters) = (context.role(), std::mem::take(&mut context.work.scratch.lock().outbox));
-    context.work.scratch.lock().letters = letters.len();
+
     let message = |(cause_by, Answer { content, data, send_to }): (Name, Answer)| {
         if content.len() > MAX_TEXT {
             return Err(ActionError::blameless(format!("its answer is larger than {} MiB", MAX_TEXT >> 20)));
@@ -59,12 +75,10 @@ async fn once(context: &Context, action: &Action) -> Result<Vec<Arc<Message>>, A
         let cause = if call.is_some() { WORLD_CALL.into() } else { action.name.clone() };
         (cause, Answer { data: call.unwrap_or_default(), ..Answer::text(text).send_to([&*to]) })
     };
-    letters
-        .into_iter()
-        .map(letter)
-        .chain(answers.into_iter().map(|answer| (action.name.clone(), answer)))
-        .map(message)
-        .collect()
+    Ok(Acted {
+        letters: letters.into_iter().map(letter).map(message).collect::<Result<_, _>>()?,
+        answers: answers.into_iter().map(|answer| message((action.name.clone(), answer))).collect::<Result<_, _>>()?,
+    })
 }
 
 /// Holds an answer from code to what `check` holds a declared action to.

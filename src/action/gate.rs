@@ -1,24 +1,17 @@
 //! Approval gates: a person accepts an action's result, edits the model's answer, or sends the action back.
 
-use std::sync::Arc;
-
 use super::{
     ActionError, Context,
+    act::Acted,
     work::{Draft, stale},
 };
-use crate::{
-    message::Message,
-    protocol::{Asking, Decision, Proposal},
-};
+use crate::protocol::{Asking, Decision, Proposal};
 
 /// Runs `act` until a person accepts what it gives. An edit takes the place of the model's last answer, and the
 /// action runs again around it for nothing, so that all which is made from that answer agrees with it.
-pub(super) async fn approved<Fut>(
-    context: &Context,
-    act: impl Fn(Context) -> Fut,
-) -> Result<Vec<Arc<Message>>, ActionError>
+pub(super) async fn approved<Fut>(context: &Context, act: impl Fn(Context) -> Fut) -> Result<Acted, ActionError>
 where
-    Fut: Future<Output = Result<Vec<Arc<Message>>, ActionError>>,
+    Fut: Future<Output = Result<Acted, ActionError>>,
 {
     let (work, mut context) = (&context.work, context.clone());
     let mut before = work.scratch.lock().clone();
@@ -27,8 +20,8 @@ where
         let after = work.scratch.lock().clone();
         let (content, draft) = match (&result, before.edit.take()) {
             (Ok(_), Some(_)) => return result,
-            (Ok(answers), None) => {
-                (answers.iter().map(|answer| &*answer.content).collect::<Vec<_>>().join("\n\n"), after.draft.clone())
+            (Ok(acted), None) => {
+                (acted.all().map(|answer| &*answer.content).collect::<Vec<_>>().join("\n\n"), after.draft.clone())
             }
             (Err(error), Some(edit)) if error.is_bad_answer() => {
                 (format!("Your edit cannot be used: {error}"), Some(edit))

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ActionError, Context, Job,
-    act::{act, is_due},
+    act::{Acted, act, is_due},
     answer::to_json,
     error::Trouble,
     gate,
@@ -61,7 +61,8 @@ pub(super) async fn carry_out(context: Context) -> Result<(Vec<Arc<Message>>, u3
     for _ in 0..MOST_PLANS {
         let propose = |context| draft(context, &done, &failures);
         let plan =
-            if context.is_gated() { gate::approved(&context, propose).await } else { propose(context.clone()).await }?;
+            if context.is_gated() { gate::approved(&context, propose).await } else { propose(context.clone()).await }?
+                .answers;
         let Plan { tasks } = plan[0].data_as()?;
         context.notice(&plan[0].content);
         private.extend(plan);
@@ -105,7 +106,7 @@ fn survivable(error: ActionError) -> Result<String, ActionError> {
 }
 
 /// A plan, as the one message that a gate can put to a person.
-async fn draft(context: Context, done: &[Done], failures: &[String]) -> Result<Vec<Arc<Message>>, ActionError> {
+async fn draft(context: Context, done: &[Done], failures: &[String]) -> Result<Acted, ActionError> {
     let (role, mut view, mut schema) = (context.role(), outlook(&context), schema_for::<Plan>());
     (view["done"], view["failures"]) = (to_json(&done)?, failures.into());
     schema["properties"]["tasks"]["items"]["properties"]["action"]["enum"] =
@@ -127,7 +128,7 @@ async fn draft(context: Context, done: &[Done], failures: &[String]) -> Result<V
         )
     };
     let content = plan.tasks.iter().map(line).collect::<Vec<_>>().join("\n");
-    Ok(vec![context.message(PLAN.into(), [NONE.into()].into(), content.into(), to_json(&plan)?)])
+    Ok(Acted::answering(vec![context.message(PLAN.into(), [NONE.into()].into(), content.into(), to_json(&plan)?)]))
 }
 
 fn jobs(tasks: &[Task], done: &[Done]) -> Result<Vec<Job>, ActionError> {
@@ -158,7 +159,7 @@ pub(super) async fn do_task(mut context: Context, input: Value) -> Result<Value,
     let mut failure = String::new();
     for _ in 0..TRIES_AT_A_TASK {
         context.feedback = Some(context.render(include_str!("task.jinja"), &json!({}))?.into());
-        failure = match act(&context, action).await {
+        failure = match act(&context, action).await.map(|acted| [acted.letters, acted.answers].concat()) {
             Ok(messages)
                 if action.run.is_none()
                     || messages.iter().all(|message| message.data["exit_code"].as_i64().unwrap_or(0) == 0) =>

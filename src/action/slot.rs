@@ -44,6 +44,8 @@ impl Capacity {
 #[derive(Debug)]
 pub(super) struct Slot {
     hold: Mutex<Hold>,
+    /// Held while waiting for a slot, so that work never waits for a second one.
+    taking: tokio::sync::Mutex<()>,
     pub(super) meter: Meter,
 }
 
@@ -56,10 +58,15 @@ struct Hold {
 
 impl Slot {
     pub(super) fn new(meter: Meter) -> Self {
-        Self { hold: Mutex::default(), meter }
+        Self { hold: Mutex::default(), taking: Default::default(), meter }
     }
 
+    /// Waits for a slot, unless the work has one or is resting.
     pub(super) async fn take(&self, stage: &Stage, lease: Lease) {
+        let _taking = self.taking.lock().await;
+        if !matches!(*self.hold.lock(), Hold { permit: None, rests: 0 }) {
+            return;
+        }
         let slots = &stage.capacity.slots;
         let permit = match slots.clone().try_acquire_owned() {
             Ok(permit) => Some(permit),
@@ -77,19 +84,28 @@ impl Slot {
         (hold.permit, hold.rests) = (None, hold.rests + 1);
     }
 
-    /// Lets other work have the slot until `wait` is over.
+    /// Lets other work have the slot until `wait` is over. If this is dropped sooner, the next step takes one again.
     pub(super) async fn rest<T>(&self, stage: &Stage, lease: Lease, wait: impl Future<Output = T>) -> T {
-        self.give_up();
+        let resting = Resting::new(self);
         let result = wait.await;
-        let awake = {
-            let mut hold = self.hold.lock();
-            hold.rests -= 1;
-            hold.rests == 0
-        };
-        if awake {
-            self.take(stage, lease).await;
-        }
+        drop(resting);
+        self.take(stage, lease).await;
         result
+    }
+}
+
+struct Resting<'a>(&'a Slot);
+
+impl<'a> Resting<'a> {
+    fn new(slot: &'a Slot) -> Self {
+        slot.give_up();
+        Self(slot)
+    }
+}
+
+impl Drop for Resting<'_> {
+    fn drop(&mut self) {
+        self.0.hold.lock().rests -= 1;
     }
 }
 

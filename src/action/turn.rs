@@ -123,13 +123,12 @@ async fn take_turn(mut context: Context) -> Result<TurnResult, ActionError> {
         }
         context.span = work.tracer().action(&action.name);
         work.scratch.lock().steps.clear();
-        let answers = act(&context, action).await;
-        let mut answers = close_span(&mut context, answers).map_err(|error| error.within(&action.name))?;
-        let mut scratch = work.scratch.lock();
-        letters.extend(answers.drain(..std::mem::take(&mut scratch.letters)));
-        result.answers.extend(scratch.summary.take());
+        let acted = act(&context, action).await;
+        let acted = close_span(&mut context, acted).map_err(|error| error.within(&action.name))?;
+        letters.extend(acted.letters);
+        result.answers.extend(work.scratch.lock().summary.take());
         result.private = result.answers.len() as u32;
-        result.answers.extend(answers);
+        result.answers.extend(acted.answers);
     }
     // What a model sent with a tool was promised delivery, whichever action it was in.
     result.answers.splice(result.private as usize..result.private as usize, letters);

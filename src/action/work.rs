@@ -43,8 +43,7 @@ pub(super) struct Scratch {
     pub(super) deeds: Vec<String>,
     /// The messages that the action's model has sent with a tool.
     pub(super) outbox: Vec<Letter>,
-    /// How many of the last action's messages, from the first, were sent that way.
-    pub(super) letters: usize,
+
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,
@@ -146,6 +145,7 @@ impl Work {
         stakes: Stakes,
         attempt: impl Future<Output = Attempt<E>> + Send + 'static,
     ) -> Result<Result<StepValue, E>, ActionError> {
+        self.slot.take(&self.stage, self.lease).await;
         let (work, once) = (self.clone(), matches!(stakes, Stakes::Once));
         let call = if let Stakes::Money(call) = stakes { Some(call) } else { None };
         let task = async move {

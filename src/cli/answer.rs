@@ -13,7 +13,7 @@ pub(super) async fn answer(
     role: Option<&str>,
     reply: Reply,
 ) -> Result<Exit, Failure> {
-    let runtime = inspect::runtime(&bus).await?;
+    let runtime = bus.reader().await?;
     let status = runtime.status(run.clone()).await?;
     let open: Vec<&Question> = status
         .summary

@@ -8,7 +8,7 @@ use callboard::{
 };
 use serde_json::{Value, json};
 
-use super::{Exit, Failure, args::Running, inspect::print, report, screen};
+use super::{Exit, Failure, args::Running, report, screen};
 use crate::json::Spent;
 
 const FAILURES_LISTED: usize = 20;
@@ -83,7 +83,7 @@ pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) 
     let rows = both().flat_map(|evaluation| evaluation.rows.iter().map(|graded| row(&evaluation.name, graded)));
     let results: String = rows.chain([last]).map(|line| format!("{line}\n")).collect();
     std::fs::write(folder.join("results.jsonl"), &results)?;
-    print(
+    screen::answer(
         json,
         |out| std::io::Write::write_all(out, results.as_bytes()),
         || screen::inert(&lines.join("\n")).into_owned(),

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use callboard::{Error, RunRef, Runtime, Status, lab::Lab};
+use callboard::{Error, RunRef, Status, lab::Lab};
 
 use super::{
     Exit, Failure,
@@ -15,26 +15,6 @@ use super::{
 };
 
 use crate::json::{self, Line};
-
-/// Prints `for_programs` under `--json`, and otherwise `for_people`.
-pub(super) fn print(
-    json: bool,
-    for_programs: impl FnOnce(&mut Vec<u8>) -> io::Result<()>,
-    for_people: impl FnOnce() -> String,
-) -> Result<Exit, Failure> {
-    let mut out = Vec::new();
-    if json {
-        for_programs(&mut out)?;
-    } else {
-        writeln!(out, "{}", for_people())?;
-    }
-    screen::print(&out)?;
-    Ok(Exit::Done)
-}
-
-pub(super) async fn runtime(bus: &Bus) -> Result<Runtime, Error> {
-    bus.runtime(Machine::default().host()?, None).await
-}
 
 pub(super) async fn check(team: &Path, machine: &Machine) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
@@ -68,15 +48,15 @@ pub(super) fn init(team: &str, file: Option<PathBuf>, company: &Company) -> Resu
 }
 
 pub(super) async fn history(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
-    for messages in runtime(&bus).await?.history(run).await?.chunks(1024) {
+    for messages in bus.reader().await?.history(run).await?.chunks(1024) {
         let as_text = || messages.iter().map(|message| report::message(message, None)).collect::<Vec<_>>().join("\n");
-        print(json, |out| messages.iter().try_for_each(|message| Line::message(message).write(out)), as_text)?;
+        screen::answer(json, |out| messages.iter().try_for_each(|message| Line::message(message).write(out)), as_text)?;
     }
     Ok(Exit::Done)
 }
 
 pub(super) async fn write_report(run: RunRef, file: &Path, bus: &Bus) -> Result<Exit, Failure> {
-    let run = runtime(bus).await?.inspect(run).await?;
+    let run = bus.reader().await?.inspect(run).await?;
     let page = crate::console::report(&run, &run.status().await?).map_err(io::Error::other)?;
     std::fs::write(file, page).map_err(|error| Error::Usage(format!("cannot write {}: {error}", file.display())))?;
     screen::print(screen::inert(&format!("Wrote {}.\n", file.display())).as_bytes())?;
@@ -84,7 +64,7 @@ pub(super) async fn write_report(run: RunRef, file: &Path, bus: &Bus) -> Result<
 }
 
 pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
-    let runs = runtime(bus).await?.runs().await?;
+    let runs = bus.reader().await?.runs().await?;
     let as_json = |out: &mut Vec<u8>| runs.iter().try_for_each(|run| Line::Status(run.into()).write(out));
     let is_a_row =
         |status: &Status| status.summary.out.as_deref().and_then(|out| out.ancestors().nth(2)).is_some_and(Lab::is_in);
@@ -109,15 +89,15 @@ pub(super) async fn runs(json: bool, bus: &Bus) -> Result<Exit, Failure> {
     if !of_studies.is_empty() {
         lines.push(format!("Evaluations and searches have {} more, which --json lists.", of_studies.len()));
     }
-    print(json, as_json, || lines.join("\n"))
+    screen::answer(json, as_json, || lines.join("\n"))
 }
 
 pub(super) async fn status(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
-    show(&runtime(&bus).await?.status(run).await?, json, &bus)
+    show(&bus.reader().await?.status(run).await?, json, &bus)
 }
 
 pub(super) async fn cancel(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
-    let runtime = runtime(&bus).await?;
+    let runtime = bus.reader().await?;
     let mut cancelling = std::pin::pin!(runtime.cancel(run));
     let status = match tokio::time::timeout(std::time::Duration::from_secs(3), &mut cancelling).await {
         Ok(status) => status,
@@ -139,13 +119,13 @@ pub(super) fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failu
             report::closing(&status.summary, status.live, resume.as_deref())
         )
     };
-    print(json, |out| Line::Status(status.into()).write(out), as_text)
+    screen::answer(json, |out| Line::Status(status.into()).write(out), as_text)
 }
 
 pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
     let name = run.to_string();
-    runtime(&bus).await?.remove(run).await?;
-    print(
+    bus.reader().await?.remove(run).await?;
+    screen::answer(
         json,
         |out| Line::Removed { run: &name }.write(out),
         || format!("Deleted the journal of {}. The files that it made are still there.", screen::inert(&name)),
@@ -171,6 +151,6 @@ pub(super) async fn replay(
     };
     let line =
         Line::Replayed { rounds: replay.rounds, matching: replay.matching, divergence: replay.divergence.as_deref() };
-    print(json, |out| line.write(out), as_text)?;
+    screen::answer(json, |out| line.write(out), as_text)?;
     Ok(if replay.divergence.is_some() { Exit::Failed } else { Exit::Done })
 }

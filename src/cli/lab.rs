@@ -6,7 +6,7 @@ use std::{
 };
 
 use callboard::{
-    Error, Options,
+    Error, ModelName, Options, Runtime, Team,
     lab::{Allowance, Columns, Dataset, Lab, LabError, Progress, Row, Scorer, Study, Task},
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -20,19 +20,21 @@ use super::{
 };
 
 pub(super) async fn eval(trial: &Trial, against: Option<&Path>) -> Result<Exit, Failure> {
-    let against = against.map(Chosen::load).transpose()?;
-    begin(trial, Task::Eval { against: None }, against, 0).await
+    let (against, bench) = (against.map(Chosen::load).transpose()?, Bench::set_up(trial, Scoring::Needed).await?);
+    let against = against.map(|other| bench.settled(&other)).transpose()?.map(Box::new);
+    bench.begin(Task::Eval { against }, 0).await
 }
 
 pub(super) async fn optimize(command: Optimize) -> Result<Exit, Failure> {
     match command {
         Optimize::Prompt { trial, action, search } => {
             let requirements = trial.requirements.clone().unwrap_or_default();
-            begin(&trial, Task::Prompt { action, requirements, tries: search.tries.unwrap_or(9) }, None, search.seed)
-                .await
+            let task = Task::Prompt { action, requirements, tries: search.tries.unwrap_or(9) };
+            Bench::set_up(&trial, Scoring::Optional).await?.begin(task, search.seed).await
         }
         Optimize::Team { trial, search } => {
-            begin(&trial, Task::Team { tries: search.tries.unwrap_or(20) }, None, search.seed).await
+            let task = Task::Team { tries: search.tries.unwrap_or(20) };
+            Bench::set_up(&trial, Scoring::Needed).await?.begin(task, search.seed).await
         }
     }
 }
@@ -49,37 +51,60 @@ fn allowance(running: &Running) -> Allowance {
     Allowance { budget: running.budget, unpriced_tokens: running.unpriced_tokens, rounds: running.rounds }
 }
 
-async fn begin(trial: &Trial, mut task: Task, baseline: Option<Chosen>, seed: u64) -> Result<Exit, Failure> {
-    let (running, chosen) = (&trial.start.running, Chosen::load(&trial.team)?);
-    let kind = trial.scorer.or((!matches!(task, Task::Prompt { .. })).then_some(ScorerKind::Exact));
-    trial.refuse_idle_flags(&task)?;
-    let scorer = kind.map(|kind| trial.scorer(kind)).transpose()?;
-    let rows = trial
-        .rows(scorer.as_ref())
-        .map_err(|why| Error::Usage(format!("cannot use {}: {why}", trial.dataset.display())))?;
-    let (host, model) = (running.machine.equipped().await?, trial.start.model.clone());
-    if model.is_none() && running.bus.nats.is_none() {
-        launch::announce_default(&host, &chosen.team)?;
-    }
-    // Named now, so that a resumed study keeps it whatever keys are set by then.
-    let usual = host.named_model()?.or(host.default_model().filter(|_| running.bus.nats.is_none()));
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scoring {
+    Needed,
+    /// A judge compares the outputs.
+    Optional,
+}
 
-    let runtime = running.bus.runtime(host, trial.start.replicas.replicas).await?;
-    let options = Options { model: model.clone(), budget: running.budget, ..Options::default() };
-    let settled = |chosen: &Chosen| {
-        let model = model.clone().or(usual.clone().filter(|_| chosen.team.lacks_model()));
-        let team = model.into_iter().fold(chosen.team.clone(), callboard::Team::model);
-        runtime.vet(team.clone(), &options).map(|()| team).map_err(|error| Chosen::explain(Some(chosen), error))
-    };
-    let team = settled(&chosen)?;
-    if let Task::Eval { against } = &mut task {
-        *against = baseline.as_ref().map(settled).transpose()?.map(Box::new);
+/// What every kind of study needs, read and checked.
+struct Bench<'a> {
+    trial: &'a Trial,
+    chosen: Chosen,
+    rows: Vec<Row>,
+    scorer: Option<Scorer>,
+    runtime: Runtime,
+    /// For a team that names no model. It is named now, so that a resumed study keeps it whatever keys are set by then.
+    usual: Option<ModelName>,
+}
+
+impl<'a> Bench<'a> {
+    async fn set_up(trial: &'a Trial, scoring: Scoring) -> Result<Self, Failure> {
+        let (running, chosen) = (&trial.start.running, Chosen::load(&trial.team)?);
+        let kind = trial.scorer.or((scoring == Scoring::Needed).then_some(ScorerKind::Exact));
+        trial.refuse_idle_flags(scoring)?;
+        let scorer = kind.map(|kind| trial.scorer(kind)).transpose()?;
+        let rows = trial
+            .rows(scorer.as_ref())
+            .map_err(|why| Error::Usage(format!("cannot use {}: {why}", trial.dataset.display())))?;
+        let host = running.machine.equipped().await?;
+        if trial.start.model.is_none() && running.bus.nats.is_none() {
+            launch::announce_default(&host, &chosen.team)?;
+        }
+        let usual = host.named_model()?.or(host.default_model().filter(|_| running.bus.nats.is_none()));
+        let runtime = running.bus.runtime(host, trial.start.replicas.replicas).await?;
+        Ok(Self { trial, chosen, rows, scorer, runtime, usual })
     }
-    let folder = running.out.clone().unwrap_or_else(|| {
-        fresh_folder(if matches!(task, Task::Eval { .. }) { "eval" } else { "optimize" }, &trial.team)
-    });
-    let study = Study { team, rows, scorer, task, model, judge: trial.judge.clone(), seed };
-    follow(Lab::create(runtime, &folder, study, allowance(running)).await?, &folder, running).await
+
+    fn settled(&self, chosen: &Chosen) -> Result<Team, Error> {
+        let start = &self.trial.start;
+        let model = start.model.clone().or(self.usual.clone().filter(|_| chosen.team.lacks_model()));
+        let team = model.into_iter().fold(chosen.team.clone(), Team::model);
+        let options = Options { model: start.model.clone(), budget: start.running.budget, ..Options::default() };
+        self.runtime.vet(team.clone(), &options).map(|()| team).map_err(|error| Chosen::explain(Some(chosen), error))
+    }
+
+    async fn begin(self, task: Task, seed: u64) -> Result<Exit, Failure> {
+        let team = self.settled(&self.chosen)?;
+        let Self { trial, rows, scorer, runtime, .. } = self;
+        let (running, verb) =
+            (&trial.start.running, if matches!(task, Task::Eval { .. }) { "eval" } else { "optimize" });
+        let folder = running.out.clone().unwrap_or_else(|| fresh_folder(verb, &trial.team));
+        let study =
+            Study { team, rows, scorer, task, model: trial.start.model.clone(), judge: trial.judge.clone(), seed };
+        follow(Lab::create(runtime, &folder, study, allowance(running)).await?, &folder, running).await
+    }
 }
 
 fn fresh_folder(verb: &str, team: &Path) -> PathBuf {
@@ -89,8 +114,8 @@ fn fresh_folder(verb: &str, team: &Path) -> PathBuf {
 }
 
 impl Trial {
-    fn refuse_idle_flags(&self, task: &Task) -> Result<(), Error> {
-        let is_judged = matches!(self.scorer, Some(ScorerKind::Judge)) || matches!(task, Task::Prompt { .. });
+    fn refuse_idle_flags(&self, scoring: Scoring) -> Result<(), Error> {
+        let is_judged = matches!(self.scorer, Some(ScorerKind::Judge)) || scoring == Scoring::Optional;
         let flags = [
             (self.start.running.wait, "--wait is for a single run"),
             (

@@ -2,13 +2,13 @@
 
 use callboard::Error;
 
-use super::{Exit, Failure, args::Memory, inspect, report, screen};
+use super::{Exit, Failure, args::Memory, report, screen};
 use crate::json::Line;
 
 pub(super) async fn carry_out(command: Memory) -> Result<Exit, Failure> {
     let (Memory::List { bus, .. } | Memory::Forget { bus, .. }) = &command;
     // The runtime holds the connection.
-    let runtime = inspect::runtime(bus).await?;
+    let runtime = bus.reader().await?;
     let memories = runtime.memories().await?;
     match command {
         Memory::List { namespace, json, .. } => {
@@ -29,7 +29,7 @@ pub(super) async fn carry_out(command: Memory) -> Result<Exit, Failure> {
             let lines = found.iter().map(|(namespace, memory)| {
                 screen::inert_line(&format!("{namespace}  {}  {}", memory.id, memory.text), 400)
             });
-            inspect::print(json, as_json, || {
+            screen::answer(json, as_json, || {
                 if found.is_empty() { "Nothing is remembered.".into() } else { lines.collect::<Vec<_>>().join("\n") }
             })
         }

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use callboard::{PriceList, Usd};
 use indicatif::HumanCount;
 
-use super::{Exit, Failure, args::Machine, inspect, report};
+use super::{Exit, Failure, args::Machine, report, screen};
 use crate::json::Line;
 
 pub(super) fn list(part: &str, json: bool) -> Result<Exit, Failure> {
@@ -47,5 +47,5 @@ pub(super) fn list(part: &str, json: bool) -> Result<Exit, Failure> {
             free.collect::<String>()
         )
     };
-    inspect::print(json, as_json, as_text)
+    screen::answer(json, as_json, as_text)
 }

@@ -7,6 +7,7 @@ use std::{
 
 use indicatif::MultiProgress;
 
+use super::{Exit, Failure};
 pub(super) use crate::inert::inert;
 
 /// Draws on standard error, and only if that is a terminal.
@@ -28,6 +29,22 @@ pub(super) fn print(bytes: &[u8]) -> io::Result<()> {
         let mut output = io::stdout().lock();
         output.write_all(bytes).and_then(|()| output.flush())
     })
+}
+
+/// Ends a command with `for_programs` under `--json`, and otherwise with `for_people`.
+pub(super) fn answer(
+    json: bool,
+    for_programs: impl FnOnce(&mut Vec<u8>) -> io::Result<()>,
+    for_people: impl FnOnce() -> String,
+) -> Result<Exit, Failure> {
+    let mut out = Vec::new();
+    if json {
+        for_programs(&mut out)?;
+    } else {
+        writeln!(out, "{}", for_people())?;
+    }
+    print(&out)?;
+    Ok(Exit::Done)
 }
 
 /// Writes a line to standard error.

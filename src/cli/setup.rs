@@ -100,6 +100,11 @@ impl Bus {
         }
     }
 
+    /// A runtime for a command that takes no turns.
+    pub(super) async fn reader(&self) -> Result<Runtime, Error> {
+        self.runtime(Machine::default().host()?, None).await
+    }
+
     /// These flags as another command would need them, without any secret.
     pub(super) fn flags(&self) -> Vec<String> {
         let Some(Ok(nats)) = self.nats.as_deref().map(Nats::new) else { return Vec::new() };

@@ -55,6 +55,8 @@ struct Conventions {
     helper: Pattern,
     /// The path of a file in a language whose tests `test` finds.
     declares_tests: Pattern,
+    /// A path with a word that says so.
+    names_tests: Pattern,
     stub: Pattern,
     /// A file that declares abstract methods has empty bodies on purpose.
     abstract_code: Pattern,
@@ -118,6 +120,11 @@ pub(super) fn tests_in(code: &str) -> usize {
 /// Whether the file's language has its tests in files of their own, where [`tests_in`] finds them.
 pub(super) fn declares_tests(path: &str) -> bool {
     KNOWN.declares_tests.0.is_match(path)
+}
+
+/// A Rust file may hold its own tests, and still be code.
+pub(super) fn is_a_test_file(path: &str, code: &str) -> bool {
+    tests_in(code) > 0 && (declares_tests(path) || KNOWN.names_tests.0.is_match(path))
 }
 
 pub(super) fn assertions(code: &str) -> usize {
@@ -198,6 +205,18 @@ mod tests {
             ["def quiet(self):\n    pass\n", "# TODO list storage\n", "@abstractmethod\ndef f(self):\n    pass\n"]
         {
             assert_eq!(stubs(&file, code), [""; 0], "{code}");
+        }
+    }
+
+    #[test]
+    fn a_file_with_tests_in_it_is_code_unless_its_language_or_its_name_says_otherwise() {
+        for path in
+            ["tests/a.rs", "src/tests.rs", "src/sum_test.rs", "src/SumTest.java", "src/TestSum.java", "latest.py"]
+        {
+            assert!(is_a_test_file(path, "#[test]"), "{path}");
+        }
+        for path in ["src/latest.rs", "src/contest/mod.rs", "src/testimony.rs", "src/Attestation.java"] {
+            assert!(!is_a_test_file(path, "#[test]"), "{path}");
         }
     }
 

@@ -142,10 +142,7 @@ async fn blame(context: &Context, project: &mut Project) -> Result<(Vec<String>,
     paths.retain(|path| faulty_files.contains(path));
     for file in shown.into_iter().filter(|file| named.contains(&file.path) && paths.contains(&file.path)) {
         let (path, purpose) = (file.path, "It was there before the change.".to_owned());
-        // A Rust file holds its own tests, and is still code.
-        if conventions::tests_in(&file.code) > 0
-            && (conventions::declares_tests(&path) || path.to_lowercase().contains("test"))
-        {
+        if conventions::is_a_test_file(&path, &file.code) {
             project.design.tests.push(TestFile { path, purpose, covers: Vec::new() });
         } else {
             let source = SourceFile { path, purpose, interface: Vec::new(), depends_on: Vec::new() };

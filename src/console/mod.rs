@@ -7,12 +7,14 @@ mod markdown;
 mod scene;
 mod views;
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use callboard::Usd;
-use minijinja::{Environment, Value};
+use minijinja::{Environment, Value, escape_formatter};
 
 pub(crate) use views::{List, Part, detail, list, part, report, runs, scene, workers};
+
+use crate::inert::inert;
 
 macro_rules! files {
     ($folder:literal: $($name:literal),*) => { [$(($name, include_str!(concat!($folder, "/", $name)))),*] };
@@ -31,7 +33,11 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     minijinja_contrib::add_to_environment(&mut templates);
     templates.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     templates.add_filter("markdown", |text: &str| Value::from_safe_string(markdown::to_html(text)));
-    templates.add_filter("inert", |text: &str| crate::inert::inert(text).into_owned());
+    // A value that the page sends back as it is, such as a textarea's, is marked with `escape`.
+    templates.set_formatter(|out, state, value| match value.as_str().filter(|_| !value.is_safe()).map(inert) {
+        Some(Cow::Owned(visible)) => escape_formatter(out, state, &visible.into()),
+        _ => escape_formatter(out, state, value),
+    });
     templates.add_filter("grouped", |number: u64| indicatif::HumanCount(number).to_string());
     templates.add_filter("hex", |number: u32| format!("{number:08x}"));
     templates.add_filter("hue", |name: &str| blake3::hash(name.as_bytes()).as_bytes()[0] % 8);

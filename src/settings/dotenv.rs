@@ -7,7 +7,7 @@ const DOLLAR: &str = "\u{e000}";
 /// The values of `names` in a `.env` file. Its other lines are other programs' business, however they are written.
 pub(super) fn parse(text: &str, names: &[String]) -> Result<BTreeMap<String, String>, String> {
     let mut values = BTreeMap::new();
-    for (number, line) in (1..).zip(text.lines()) {
+    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         let name = line.trim_start().trim_start_matches("export ").split('=').next().unwrap_or_default().trim();
         if line.contains('=') && names.iter().any(|known| known == name) {
             let parsed = dotenvy::from_read_iter(line.replace('$', DOLLAR).as_bytes()).next().and_then(Result::ok);
@@ -26,8 +26,10 @@ mod tests {
     #[test]
     fn values_are_read_as_people_write_them_and_never_expanded() {
         let text = "# keys\r\nOTHER=it's odd\r\nexport A = 'one two' # note\r\nB=\"${PATH}\"\r\nC=\r\n";
-        let values = parse(text, &["A", "B", "C"].map(String::from)).unwrap();
-        assert_eq!(values.into_values().collect::<Vec<_>>(), ["one two", "${PATH}", ""]);
+        for end in ["\r\n", "\n", "\r"] {
+            let values = parse(&text.replace("\r\n", end), &["A", "B", "C"].map(String::from)).unwrap();
+            assert_eq!(values.into_values().collect::<Vec<_>>(), ["one two", "${PATH}", ""]);
+        }
         assert!(!parse("A=\"sk-secret", &["A".into()]).unwrap_err().contains("secret"));
     }
 }

@@ -1,6 +1,6 @@
 //! Jinja templates and expressions, within limits of time and size.
 
-use std::io;
+use std::{collections::HashMap, io};
 
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, machinery, value::Rest};
 
@@ -21,7 +21,11 @@ pub(super) struct Flaw {
 
 /// A team's templates, compiled once each.
 #[derive(Debug)]
-pub(crate) struct Templates(Environment<'static>);
+pub(crate) struct Templates {
+    environment: Environment<'static>,
+    /// Each of them, and whether it reads the history.
+    own: HashMap<String, bool>,
+}
 
 impl Default for Templates {
     fn default() -> Self {
@@ -45,7 +49,7 @@ impl Default for Templates {
             let all: Vec<Value> = messages.try_iter()?.collect();
             Ok(Value::from(all[all.len().saturating_sub(count)..].to_vec()))
         });
-        Self(environment)
+        Self { environment, own: HashMap::new() }
     }
 }
 
@@ -53,9 +57,10 @@ impl Templates {
     pub(crate) fn of(team: &Team) -> Self {
         let mut templates = Self::default();
         for (_, source) in team.roles.iter().flat_map(|role| &role.actions).flat_map(super::Action::templates) {
-            if templates.0.get_template(source).is_err() {
+            if !templates.own.contains_key(source) {
+                templates.own.insert(source.to_owned(), templates.reads_history(source));
                 // One that does not compile fails with the same error when it is rendered.
-                let _ = templates.0.add_template_owned(source.to_owned(), source.to_owned());
+                let _ = templates.environment.add_template_owned(source.to_owned(), source.to_owned());
             }
         }
         templates
@@ -63,7 +68,7 @@ impl Templates {
 
     pub(crate) fn render(&self, source: &str, variables: Variables) -> Result<String, String> {
         let mut text = Capped(Vec::new());
-        let template = self.0.get_template(source).or_else(|_| self.0.template_from_str(source));
+        let template = self.environment.get_template(source).or_else(|_| self.environment.template_from_str(source));
         template
             .and_then(|template| template.render_captured_to(Value::from_object(variables), &mut text).map(drop))
             .map_err(|error| describe(&error, source))?;
@@ -72,7 +77,12 @@ impl Templates {
 
     pub(crate) fn reads_history(&self, source: &str) -> bool {
         let reads = |template: minijinja::Template<'_, '_>| template.undeclared_variables(false).contains("history");
-        source.contains("history") && self.0.template_from_str(source).is_ok_and(reads)
+        source.contains("history")
+            && self
+                .own
+                .get(source)
+                .copied()
+                .unwrap_or_else(|| self.environment.template_from_str(source).is_ok_and(reads))
     }
 
     /// Compiles an expression, for evaluating many times.
@@ -81,7 +91,7 @@ impl Templates {
         source: &str,
     ) -> Result<impl Fn(Variables) -> Result<serde_json::Value, String>, String> {
         let expression =
-            self.0.compile_expression_owned(source.to_owned()).map_err(|error| describe(&error, source))?;
+            self.environment.compile_expression_owned(source.to_owned()).map_err(|error| describe(&error, source))?;
         Ok(move |variables| {
             let value = expression.eval(Value::from_object(variables)).map_err(|error| describe(&error, source))?;
             if value.as_str().is_none() && value.len().is_some_and(|items| items > MAX_ITEMS) {
@@ -95,7 +105,7 @@ impl Templates {
     pub(super) fn flaw(&self, source: &str, open: bool) -> Option<Flaw> {
         let flaw_of =
             |error: minijinja::Error| Flaw { line: error.line().unwrap_or(1), message: describe(&error, source) };
-        let template = match self.0.template_from_str(source) {
+        let template = match self.environment.template_from_str(source) {
             Ok(template) => template,
             Err(error) => return Some(flaw_of(error)),
         };
@@ -107,13 +117,13 @@ impl Templates {
                     machinery::Instruction::PerformTest(name, ..) => ("test", name, format!("0 is {name}")),
                     _ => return None,
                 };
-                let error = self.0.compile_expression_owned(probe).and_then(|probe| probe.eval(())).err()?;
+                let error = self.environment.compile_expression_owned(probe).and_then(|probe| probe.eval(())).err()?;
                 matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::UnknownTest).then(|| Flaw {
                     line: instructions.get_line(index).unwrap_or(1),
                     message: format!("there is no {kind} `{name}`"),
                 })
             });
-        let known = || variables::NAMES.iter().copied().chain(self.0.globals().map(|(name, _)| name));
+        let known = || variables::NAMES.iter().copied().chain(self.environment.globals().map(|(name, _)| name));
         let unknown_variable = || {
             let undeclared = template.undeclared_variables(false).into_iter();
             let name = undeclared.filter(|name| !open && !known().any(|known| known == name)).min()?;

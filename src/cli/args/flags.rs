@@ -2,14 +2,24 @@
 
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
-use callboard::{ModelName, RunRef, Usd};
+use callboard::{ModelName, RunRef, Usd, lab::Lab};
 use clap::{Args, ValueEnum};
 
 use super::{JSON, MCP, RUN, WORLDS};
 
+pub(super) fn single_run(text: &str) -> Result<RunRef, &'static str> {
+    let Ok(run) = text.parse();
+    match run {
+        RunRef::Folder(folder) if Lab::is_in(&folder) => Err(
+            "it holds an evaluation or a search, which is many runs; `callboard resume` finishes it or shows its result, and its runs are in its `runs` folder",
+        ),
+        run => Ok(run),
+    }
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct Target {
-    #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+    #[arg(value_name = "DIR|RUN_ID", help = RUN, value_parser = single_run)]
     pub(crate) run: RunRef,
     #[arg(long, help = JSON)]
     pub(crate) json: bool,

@@ -54,7 +54,7 @@ pub(super) enum Command {
     /// Add a message of yours to a live or finished run, which then carries on
     #[command(after_help = "Example:\n  callboard say ./my-run \"Now add a test for that\" --to Leader")]
     Say {
-        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        #[arg(value_name = "DIR|RUN_ID", help = RUN, value_parser = flags::single_run)]
         run: RunRef,
         /// The message, in quotes
         text: String,
@@ -67,7 +67,7 @@ pub(super) enum Command {
     /// Start a new run from a round of an old one, paying only for requests that differ
     #[command(after_help = "Example:\n  callboard fork ./my-run --round 3 --team edited.yaml")]
     Fork {
-        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        #[arg(value_name = "DIR|RUN_ID", help = RUN, value_parser = flags::single_run)]
         run: RunRef,
         /// The first round to take again; those before it are kept as they are
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
@@ -140,7 +140,7 @@ pub(super) enum Command {
     #[cfg(feature = "server")]
     #[command(after_help = "Example:\n  callboard view ./my-run")]
     View {
-        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        #[arg(value_name = "DIR|RUN_ID", help = RUN, value_parser = flags::single_run)]
         run: RunRef,
         /// The port on 127.0.0.1 [default: any that is free]
         #[arg(long, default_value_t = 0, hide_default_value = true)]
@@ -155,7 +155,7 @@ pub(super) enum Command {
     /// Write a run as one HTML file, to share
     #[command(after_help = "Example:\n  callboard report ./my-run --out my-run.html")]
     Report {
-        #[arg(value_name = "DIR|RUN_ID", help = RUN)]
+        #[arg(value_name = "DIR|RUN_ID", help = RUN, value_parser = flags::single_run)]
         run: RunRef,
         /// The file to write
         #[arg(long, value_name = "FILE")]
