@@ -61,9 +61,10 @@ impl Slot {
         Self { hold: Mutex::default(), taking: Default::default(), meter }
     }
 
-    /// Waits for a slot, unless the work has one or is resting.
+    /// Waits for a slot, unless the work has one, waits for one already, or is resting.
     pub(super) async fn take(&self, stage: &Stage, lease: Lease) {
-        let _taking = self.taking.lock().await;
+        // Nothing queues behind this, since an action may leave the future that holds it unpolled.
+        let Ok(_taking) = self.taking.try_lock() else { return };
         if !matches!(*self.hold.lock(), Hold { permit: None, rests: 0 }) {
             return;
         }

@@ -1,5 +1,6 @@
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 

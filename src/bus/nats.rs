@@ -1,6 +1,7 @@
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_nats::{Client, Subject, Subscriber};
+use foldhash::HashMap;
 use futures::{FutureExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
@@ -129,7 +130,7 @@ async fn listen(subscriber: Subscriber, deliver: Deliver, dropped: oneshot::Rece
             deliver(packet);
         };
         if let Err(error) = protocol::decode_each(&body, deliver) {
-            let error = crate::text::excerpt(&error.to_string(), 100);
+            let error = crate::text::excerpt(&error, 100);
             tracing::warn!("skipped undecodable bytes on {:?}: {error:?}", message.subject.as_str());
         }
     }

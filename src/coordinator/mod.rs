@@ -210,7 +210,7 @@ impl Coordinator {
         self.effects.push(Effect::Finish(Box::new(self.state.summary())));
     }
 
-    pub(crate) fn effects(&mut self) -> impl Iterator<Item = Effect> {
+    pub(crate) fn effects(&mut self) -> impl ExactSizeIterator<Item = Effect> {
         self.effects.drain(..)
     }
 

@@ -141,7 +141,8 @@ impl Lab {
     /// Whether `folder` holds a study.
     #[must_use]
     pub fn is_in(folder: &Path) -> bool {
-        folder.join(STUDY).is_file()
+        // A run may well write a file of that name.
+        folder.join(STUDY).is_file() && !folder.join(".callboard").exists()
     }
 
     /// Takes up the study in `folder` again, with what `more` gives as its new totals.

@@ -8,7 +8,7 @@ mod record;
 pub(crate) mod subject;
 mod work;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
 pub(crate) use files::{FilePath, Writes};
 pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, TraceParent, WorkId, WorkerId};
@@ -45,14 +45,37 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, rmp_serde::
 }
 
 /// Gives `visit` each of the values that stand one after another in `bytes`, up to the first that is not a `T`.
-pub(crate) fn decode_each<T: DeserializeOwned>(
-    mut bytes: &[u8],
-    mut visit: impl FnMut(T),
-) -> Result<(), rmp_serde::decode::Error> {
-    let mut deserializer = rmp_serde::Deserializer::new(&mut bytes);
+pub(crate) fn decode_each<T: DeserializeOwned>(bytes: &[u8], mut visit: impl FnMut(T)) -> Result<(), String> {
+    let mut deserializer = rmp_serde::Deserializer::from_read_ref(bytes);
     deserializer.set_max_depth(MOST_LEVELS);
-    while !deserializer.get_ref().is_empty() {
-        visit(T::deserialize(&mut deserializer)?);
+    // An option is read by its first byte, so this fails only at the end. A slice's reader has no other way to tell.
+    while let Ok(next) = Option::<Tried<T>>::deserialize(&mut deserializer) {
+        visit(next.ok_or("it is nil")?.0?);
     }
     Ok(())
+}
+
+struct Tried<T>(Result<T, String>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Tried<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(T::deserialize(deserializer).map_err(|error| error.to_string())))
+    }
+}
+
+#[test]
+fn values_in_a_row_are_read_up_to_one_that_is_cut_short() {
+    let mut bytes = Vec::new();
+    encode(&Packet::Notice("first".into()), &mut bytes);
+    let border = bytes.len();
+    encode(&Packet::Notice("second".into()), &mut bytes);
+    for cut in border..=bytes.len() {
+        let mut count = 0;
+        let is_whole = decode_each(&bytes[..cut], |_: Packet| count += 1).is_ok();
+        assert_eq!(
+            (is_whole, count),
+            (cut == border || cut == bytes.len(), if cut == bytes.len() { 2 } else { 1 }),
+            "{cut}"
+        );
+    }
 }

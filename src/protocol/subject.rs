@@ -81,12 +81,11 @@ struct Token<'a>(&'a str);
 impl fmt::Display for Token<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kept, cut) = self.0.split_at(self.0.floor_char_boundary(MAX_TOKEN));
-        for character in kept.chars() {
-            if character.is_alphanumeric() || matches!(character, '_' | '-') {
-                f.write_char(character)?;
-            } else {
-                character.encode_utf8(&mut [0; 4]).bytes().try_for_each(|byte| write!(f, "%{byte:02X}"))?;
-            }
+        let is_escaped = |character: char| !character.is_alphanumeric() && !matches!(character, '_' | '-');
+        for run in kept.split_inclusive(is_escaped) {
+            let plain = run.trim_end_matches(is_escaped);
+            f.write_str(plain)?;
+            run[plain.len()..].bytes().try_for_each(|byte| write!(f, "%{byte:02X}"))?;
         }
         if cut.is_empty() { Ok(()) } else { write!(f, "~{}", blake3::hash(self.0.as_bytes())) }
     }

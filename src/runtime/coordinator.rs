@@ -4,6 +4,7 @@ use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use bytes::Bytes;
+use foldhash::HashMap;
 use futures::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 
@@ -15,7 +16,7 @@ use crate::{
     event::{Event, Summary},
     journal::{FileJournal, Journal, JournalError, frame},
     protocol::{
-        Ending, FilePath, PULSE_MS, Packet, Reason, ToWorker,
+        Ending, FilePath, PULSE_MS, Packet, Reason, ToWorker, WorkerId,
         subject::{self, Subjects},
     },
     telemetry::Observer,
@@ -36,7 +37,7 @@ pub(super) struct Launch {
 pub(super) struct Launched {
     pub(super) opening: Summary,
     pub(super) actor: Addr<CoordinatorActor>,
-    pub(super) events: mpsc::UnboundedReceiver<Event>,
+    pub(super) events: mpsc::UnboundedReceiver<Vec<Event>>,
     pub(super) closing: oneshot::Receiver<Summary>,
 }
 
@@ -49,12 +50,16 @@ pub(super) struct CoordinatorActor {
     flush_is_due: bool,
     bus: Arc<dyn Bus>,
     subjects: Subjects,
+    /// The subject of each worker that it has spoken to.
+    workers: HashMap<WorkerId, String>,
     _subscriptions: Vec<Subscription>,
     workspace: Option<Workspace>,
     /// Why the run's files are not all there. It outranks any ending that would say they are.
     unwritten: Option<Ending>,
     private: Option<PathBuf>,
-    events: mpsc::UnboundedSender<Event>,
+    events: mpsc::UnboundedSender<Vec<Event>>,
+    /// Those of one write are sent together.
+    unsent: Vec<Event>,
     closing: Option<oneshot::Sender<Summary>>,
 }
 
@@ -76,10 +81,7 @@ impl CoordinatorActor {
         let opening = Summary { out: workspace.as_ref().map(|workspace| workspace.path.clone()), ..state.summary() };
         let ((events, event_queue), (closing, closed)) = (mpsc::unbounded_channel(), oneshot::channel());
         // A resumed run has shown its messages before. A new one has its idea to show, and a fork what it has kept.
-        state
-            .history()
-            .filter(|_| state.epoch == 0)
-            .for_each(|message| drop(events.send(Event::Message(message.clone()))));
+        let unsent = state.history().filter(|_| state.epoch == 0).cloned().map(Event::Message).collect();
         let subjects = Subjects::of(state.charter.run);
         let observer = Observer::of(&state).filter(|_| !mode.replay);
         let mode = Mode { observed: observer.is_some(), ..mode };
@@ -96,7 +98,7 @@ impl CoordinatorActor {
             let follower = events.downgrade();
             let pass_on = move |packet| {
                 if let (Packet::Tokens(tokens), Some(follower)) = (packet, follower.upgrade()) {
-                    drop(follower.send(Event::Tokens(tokens)));
+                    drop(follower.send(vec![Event::Tokens(tokens)]));
                 }
             };
             let inputs = [subjects.coordinator(), subjects.pulse(), subject::ROLL_CALL.into()].map(listen);
@@ -112,10 +114,12 @@ impl CoordinatorActor {
                 flush_is_due: false,
                 bus,
                 subjects,
+                workers: HashMap::default(),
                 workspace,
                 unwritten: None,
                 private,
                 events,
+                unsent,
                 closing: Some(closing),
             }
         });
@@ -132,8 +136,9 @@ impl CoordinatorActor {
 
     fn flush(&mut self, context: &mut Context<Self>) {
         let Some(mut journal) = self.journal.take() else { return };
-        let (mut frames, mut sync, mut held) = (Vec::with_capacity(1024), false, Vec::new());
-        for effect in self.rules.effects() {
+        let effects = self.rules.effects();
+        let (mut frames, mut sync, mut held) = (Vec::with_capacity(1024), false, Vec::with_capacity(effects.len()));
+        for effect in effects {
             match effect {
                 Effect::Append(record) => {
                     frame::push(&record, &mut frames);
@@ -173,6 +178,9 @@ impl CoordinatorActor {
         for effect in held {
             self.carry_out(effect, context);
         }
+        if !self.unsent.is_empty() {
+            drop(self.events.send(std::mem::take(&mut self.unsent)));
+        }
     }
 
     fn carry_out(&mut self, effect: Effect, context: &mut Context<Self>) {
@@ -182,7 +190,8 @@ impl CoordinatorActor {
                 if let (ToWorker::Order(order), Some(observer)) = (&mut body, &self.observer) {
                     order.trace = observer.context_of(order.work.round, order.work.seat);
                 }
-                self.bus.publish(&self.subjects.worker(worker), Packet::ToWorker { epoch: self.rules.epoch(), body });
+                let subject = self.workers.entry(worker).or_insert_with(|| self.subjects.worker(worker));
+                self.bus.publish(subject, Packet::ToWorker { epoch: self.rules.epoch(), body });
             }
             Effect::Mail(mail) => {
                 for address in mail.message.send_to.iter() {
@@ -206,11 +215,11 @@ impl CoordinatorActor {
         }
     }
 
-    fn emit(&self, event: Event) {
+    fn emit(&mut self, event: Event) {
         if let Event::Notice(notice) = &event {
             self.bus.publish(&self.subjects.live("notice"), Packet::Notice(notice.clone()));
         }
-        drop(self.events.send(event));
+        self.unsent.push(event);
     }
 
     fn write_files(&mut self, files: &[(FilePath, Bytes)], stage: &str) -> Result<(), FolderError> {
@@ -223,7 +232,7 @@ impl CoordinatorActor {
                 let beside =
                     workspace.put_beside(path, content)?.map(|beside| format!("; the team's version is {beside}"));
                 let notice = format!("{path} was changed by hand and is left alone{}", beside.unwrap_or_default());
-                drop(self.events.send(Event::Notice(notice)));
+                self.unsent.push(Event::Notice(notice));
             }
         }
         if state.charter.team.git
@@ -231,9 +240,7 @@ impl CoordinatorActor {
             && !written.is_empty()
             && let Err(error) = git::commit(&workspace.path, &written, stage)
         {
-            drop(
-                self.events.send(Event::Notice(format!("the files are written, but git did not commit them: {error}"))),
-            );
+            self.unsent.push(Event::Notice(format!("the files are written, but git did not commit them: {error}")));
         }
         Ok(())
     }

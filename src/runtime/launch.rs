@@ -177,7 +177,9 @@ impl Runtime {
         let charter = Arc::new(Charter { run: options.id.unwrap_or_else(RunId::generate), idea, team: Arc::new(team) });
         let launched =
             self.on_thread(async move |site| site.start(charter, limits, &inherited, &options).await).await?;
-        Ok(Run { warnings, ..Run::new(self.clone(), launched) })
+        let mut run = Run::new(self.clone(), launched);
+        run.warnings = warnings;
+        Ok(run)
     }
 }
 

@@ -12,6 +12,7 @@ mod list;
 mod manage;
 mod models;
 mod opening;
+mod pigeonhole;
 mod pulses;
 mod replay;
 mod role;

@@ -10,10 +10,13 @@ use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
 use futures::FutureExt;
 use tokio::task::AbortHandle;
 
-use super::session::{Session, ToSession};
+use super::{
+    pigeonhole::Key,
+    session::{Session, ToSession},
+};
 use crate::{
     action::{POOL, Stage, perform},
-    protocol::{Lease, Mail, Order, Outcome, Recalled, Request, Response},
+    protocol::{Lease, Order, Outcome, Recalled, Request, Response},
     role::{Next, Observation, Replica},
     team::Seat,
 };
@@ -24,7 +27,8 @@ const MAIL_PATIENCE: Duration = Duration::from_millis(200);
 const HEAVY: Duration = Duration::from_millis(50);
 
 pub(super) enum ToRole {
-    Mail(Mail),
+    /// Mail that it waits for may have come.
+    Mail,
     Order(Order),
     Abort(Lease),
     Recalled(Option<Recalled>),
@@ -37,7 +41,9 @@ impl actix::Message for ToRole {
 }
 
 pub(super) struct RoleActor {
+    seat: Seat,
     replica: Replica,
+    keys: Vec<Key>,
     stage: Arc<Stage>,
     session: Addr<Session>,
     running: HashMap<Lease, AbortHandle>,
@@ -45,11 +51,12 @@ pub(super) struct RoleActor {
 }
 
 impl RoleActor {
-    pub(super) fn new(seat: Seat, stage: Arc<Stage>, session: Addr<Session>) -> Self {
-        Self { replica: Replica::new(seat), stage, session, running: HashMap::new(), mail_timer: None }
+    pub(super) fn new(seat: Seat, keys: Vec<Key>, stage: Arc<Stage>, session: Addr<Session>) -> Self {
+        Self { seat, replica: Replica::new(seat), keys, stage, session, running: HashMap::new(), mail_timer: None }
     }
 
     fn advance(&mut self, context: &mut Context<Self>) {
+        self.keys.iter_mut().for_each(|key| key.collect(|mail| self.replica.deliver(mail)));
         while let Some(next) = self.replica.next() {
             self.mail_timer.take().map(|timer| context.cancel_future(timer));
             match next {
@@ -73,6 +80,9 @@ impl RoleActor {
                     }));
                 }
             }
+        }
+        if self.mail_timer.is_some() {
+            self.keys.iter().for_each(|key| key.expect(self.seat, context.address()));
         }
     }
 
@@ -115,7 +125,7 @@ impl Handler<ToRole> for RoleActor {
 
     fn handle(&mut self, message: ToRole, context: &mut Context<Self>) {
         match message {
-            ToRole::Mail(mail) => self.replica.deliver(mail),
+            ToRole::Mail => {}
             ToRole::Order(order) => self.replica.order(order),
             ToRole::Recalled(recalled) => self.replica.recalled(recalled),
             ToRole::Abort(lease) => {

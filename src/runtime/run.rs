@@ -19,7 +19,8 @@ pub struct Run {
     pub(super) opening: Summary,
     pub(super) warnings: Problems,
     pub(super) interrupter: Interrupter,
-    pub(super) events: mpsc::UnboundedReceiver<Event>,
+    events: mpsc::UnboundedReceiver<Vec<Event>>,
+    unread: std::vec::IntoIter<Event>,
     pub(super) closing: oneshot::Receiver<Summary>,
     pub(super) _runtime: Runtime,
 }
@@ -48,6 +49,7 @@ impl Run {
             warnings: Problems::default(),
             interrupter: Interrupter(actor),
             events,
+            unread: Default::default(),
             closing,
             _runtime: runtime,
         }
@@ -84,12 +86,18 @@ impl Run {
 
     /// The next event, or `None` once the run has stopped.
     pub async fn next(&mut self) -> Option<Event> {
-        self.events.recv().await
+        if self.unread.as_slice().is_empty() {
+            self.unread = self.events.recv().await?.into_iter();
+        }
+        self.unread.next()
     }
 
     /// The next event, if there is one already.
     pub fn try_next(&mut self) -> Option<Event> {
-        self.events.try_recv().ok()
+        if self.unread.as_slice().is_empty() {
+            self.unread = self.events.try_recv().ok()?.into_iter();
+        }
+        self.unread.next()
     }
 
     /// Waits for the run to stop, passing over the events that have not been read.

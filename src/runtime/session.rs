@@ -1,16 +1,14 @@
 //! A worker's part in one run: it hosts the run's roles, and carries their words to the coordinator and back.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler};
+use foldhash::HashMap;
 use tokio::sync::oneshot;
 
 use super::{
     clock::now,
+    pigeonhole::{Key, Pigeonhole},
     role::{RoleActor, ToRole},
     worker::{Post, ToWorkerActor, WorkerActor},
 };
@@ -48,9 +46,16 @@ pub(super) struct Session {
     coordinator: String,
     tokens: String,
     _orders: Subscription,
-    roles: BTreeMap<Seat, Addr<RoleActor>>,
+    /// By seat. Those that it does not serve have none.
+    roles: Vec<Option<Hired>>,
     mail: Vec<Subscription>,
     waiting: HashMap<u64, oneshot::Sender<(u64, Response)>>,
+}
+
+/// A role's actor starts with its first order, which may well go to another worker.
+enum Hired {
+    Idle(Box<RoleActor>),
+    Started(Addr<RoleActor>),
 }
 
 impl Session {
@@ -69,9 +74,9 @@ impl Session {
                 coordinator: subjects.coordinator(),
                 tokens: subjects.live("tokens"),
                 link: Link::new(now()),
-                roles: BTreeMap::new(),
+                roles: Vec::new(),
                 mail: Vec::new(),
-                waiting: HashMap::new(),
+                waiting: HashMap::default(),
                 run,
                 id,
                 post,
@@ -102,13 +107,18 @@ impl Session {
         self.post.bus.publish(&self.coordinator, Packet::FromWorker { worker: self.id, body });
     }
 
-    fn tell(&self, seat: Seat, message: ToRole) {
-        if let Some(role) = self.roles.get(&seat) {
-            role.do_send(message);
-        }
+    fn tell(&mut self, seat: Seat, message: ToRole) {
+        let Some(place) = self.roles.get_mut(seat as usize) else { return };
+        let role = match place.take() {
+            Some(Hired::Idle(role)) => role.start(),
+            Some(Hired::Started(role)) => role,
+            None => return,
+        };
+        role.do_send(message);
+        *place = Some(Hired::Started(role));
     }
 
-    /// Starts an actor for each role that this worker serves, and subscribes once to each subject that any of them needs.
+    /// Takes on each role that this worker serves, and subscribes once to each subject that any of them needs.
     fn hire(&mut self, brief: &Brief, session: &Addr<Self>) {
         let (post, team, signals) = (&self.post, &brief.charter.team, session.clone());
         let signal = move |signal| signals.do_send(ToSession::Signal(signal));
@@ -124,41 +134,46 @@ impl Session {
         };
         let asked_for =
             |role: &Role| (post.roles.is_empty() || is_among(&post.roles, role)) && !is_among(&post.except, role);
-        let mut listeners: HashMap<Route, Vec<Addr<RoleActor>>> = HashMap::new();
-        let mut excuse = None;
+        let mut pigeonholes: HashMap<Route, Arc<Pigeonhole>> = HashMap::default();
+        let (mut seats, mut excuse) = (Vec::new(), None);
+        self.roles.resize_with(team.roles.len(), || None);
         for (seat, role) in (0..).zip(&team.roles).filter(|(_, role)| asked_for(role)) {
             if let Some(obstacle) = post.toolkit.obstacle(team, role, brief.replay) {
                 excuse.get_or_insert_with(|| format!("{}: {obstacle}", role.name));
                 continue;
             }
-            let actor = RoleActor::new(seat, stage.clone(), session.clone()).start();
-            for route in Route::to_role(role) {
-                listeners.entry(route).or_default().push(actor.clone());
-            }
-            self.roles.insert(seat, actor);
+            let keys =
+                Route::to_role(role).into_iter().map(|route| Key::to(pigeonholes.entry(route).or_default().clone()));
+            let actor = RoleActor::new(seat, keys.collect(), stage.clone(), session.clone());
+            self.roles[seat as usize] = Some(Hired::Idle(actor.into()));
+            seats.push(seat);
         }
         let subjects = Subjects::of(self.run);
-        self.mail.extend(listeners.into_iter().map(|(route, roles)| {
+        self.mail.extend(pigeonholes.into_iter().map(|(route, pigeonhole)| {
             let deliver = move |packet| {
                 if let Packet::Mail(mail) = packet {
-                    roles.iter().for_each(|role| role.do_send(ToRole::Mail(mail.clone())));
+                    pigeonhole.put(mail);
                 }
             };
             post.bus.subscribe(subjects.route(&route), Box::new(deliver))
         }));
-        for name in post.roles.iter().filter(|_| self.roles.is_empty()) {
+        for name in post.roles.iter().filter(|_| seats.is_empty()) {
             let hint = did_you_mean(name, team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address));
             excuse = excuse.or((!hint.is_empty()).then(|| format!("any, as it was started for `{name}`{hint}")));
         }
         let run = self.run;
         excuse.iter().for_each(|excuse| tracing::warn!(%run, trace_id = run.trace_id(), "cannot serve {excuse:?}"));
-        tracing::info!(%run, trace_id = run.trace_id(), "serving {} of the {} roles", self.roles.len(), team.roles.len());
-        self.link.ready(self.roles.keys().copied().collect(), post.capacity.size, excuse);
+        tracing::info!(%run, trace_id = run.trace_id(), "serving {} of the {} roles", seats.len(), team.roles.len());
+        self.link.ready(seats, post.capacity.size, excuse);
     }
 
     fn dismiss(&mut self) {
         self.mail.clear();
-        std::mem::take(&mut self.roles).values().for_each(|role| role.do_send(ToRole::Stop));
+        for role in self.roles.drain(..) {
+            if let Some(Hired::Started(role)) = role {
+                role.do_send(ToRole::Stop);
+            }
+        }
     }
 }
 

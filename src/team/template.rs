@@ -1,13 +1,14 @@
 //! Jinja templates and expressions, within limits of time and size.
 
-use std::{collections::HashMap, io};
+use std::io;
 
+use foldhash::HashMap;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value, machinery, value::Rest};
 
 use super::{Team, Variables, did_you_mean, variables};
 use crate::{message::MAX_TEXT, text::excerpt};
 
-/// Template instructions for one rendering: enough to print a history of a million messages.
+/// Steps for one rendering: enough to print a history of a million messages. Making 64 bytes of text is a step too.
 const FUEL: u64 = 20_000_000;
 /// The most items in a `for_each`.
 const MAX_ITEMS: usize = 1_000_000;
@@ -49,7 +50,7 @@ impl Default for Templates {
             let all: Vec<Value> = messages.try_iter()?.collect();
             Ok(Value::from(all[all.len().saturating_sub(count)..].to_vec()))
         });
-        Self { environment, own: HashMap::new() }
+        Self { environment, own: HashMap::default() }
     }
 }
 
@@ -143,7 +144,7 @@ impl Templates {
 
 fn describe(error: &minijinja::Error, source: &str) -> String {
     let what = match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => return format!("it is still running after {FUEL} steps"),
+        (ErrorKind::OutOfFuel, _) => return format!("it takes more than {FUEL} steps"),
         (ErrorKind::WriteFailure, _) => return format!("it gives more than {} MiB of text", MAX_TEXT >> 20),
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),

@@ -1,6 +1,8 @@
 //! The routing rule, written once: the bus's subscriptions and the coordinator's count of news both come from here.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::{Role, Team};
 use crate::message::{ALL, NONE, Name};

@@ -91,6 +91,7 @@ def whole_run(page):
 
 
 def assert_inert(page):
+    assert "\u202e" not in page.locator("body").inner_text()
     assert page.evaluate("window.pwned") is None
     active = "main :is(script, img, iframe, [onerror], [onfocus], a:not([href^='#/'], [href^='http']))"
     assert page.locator(active).count() == 0

@@ -136,6 +136,37 @@ async fn a_job_sees_the_files_of_its_turn_and_of_the_jobs_before_it() {
 }
 
 #[tokio::test]
+async fn an_action_that_stops_waiting_for_its_jobs_takes_its_turn_for_a_slot_again() {
+    let (began, is_busy) = (Arc::new(tokio::sync::Notify::new()), Arc::new(AtomicBool::new(false)));
+    let (tell, busy) = (began.clone(), is_busy.clone());
+    let slow = move |_: Context, (): ()| {
+        let (tell, busy) = (tell.clone(), busy.clone());
+        async move {
+            busy.store(true, SeqCst);
+            tell.notify_one();
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            busy.store(false, SeqCst);
+            Ok(())
+        }
+    };
+    let impatient = move |context: Context| {
+        let began = began.clone();
+        async move {
+            let job = Job::new("slow", "only", &())?;
+            tokio::select! {
+                _ = context.jobs::<()>([job]) => {}
+                () = began.notified() => {}
+            }
+            Ok(Answer::text(context.ask("Is the other at work?").text().await?))
+        }
+    };
+    let host = Host::new().concurrency(std::num::NonZeroU32::MIN).job("slow", slow).action("impatient", impatient);
+    let bench = Bench::new(host, move |_| Ok(is_busy.load(SeqCst).to_string()));
+    bench.run(coded("impatient")).await;
+    assert_eq!(bench.said("out").await, ["false"]);
+}
+
+#[tokio::test]
 async fn two_unordered_writers_of_one_path_are_both_named() {
     let bench = Bench::new(appending(false), echo);
     assert!(bench.run(coded("log")).await.detail.unwrap().contains("the jobs `second` and `first` both write log.txt"));

@@ -65,7 +65,7 @@ fn markup_stays_text_in_every_field_of_the_console_and_the_report() {
     let team = json!({"name": TAG, "model": model, "roles": [
         {"name": format!("1{TAG}"), "actions": [{"name": action, "prompt": poison}]},
         {"name": format!("2{TAG}"), "watch": action, "actions": [{"name": "B", "for_each": [TAG], "reply": poison, "file": TAG}]},
-        {"name": format!("3{TAG}"), "watch": "B", "actions": [{"name": "C", "reply": "{{ news[9].content }}"}]},
+        {"name": format!("3{TAG}\u{202e}"), "watch": "B", "actions": [{"name": "C", "reply": "{{ news[9].content }}"}]},
     ]});
     let answer = poison.clone();
     let desk = Desk::new(&team.to_string(), move |_, _| says(&answer));

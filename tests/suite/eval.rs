@@ -59,6 +59,7 @@ fn one_budget_holds_and_a_kill_repeats_only_calls_in_flight(desk: &Desk, may_rep
     let stopped = desk.expect(3, &format!("{EVAL} --budget 0.15")).event("stopped");
     assert_eq!((desk.endpoint.calls().len(), &stopped["spent"]["cost_usd"]), (14, &json!(0.14)));
     desk.expect(3, "resume out");
+    desk.expect(2, "status out").says("an evaluation or a search");
     assert_eq!(desk.endpoint.calls().len(), 14);
     fs::remove_file(desk.path("rows.csv")).unwrap();
     desk.endpoint.hold(Some("row 3"));
@@ -97,6 +98,14 @@ fn two_teams_are_compared_on_the_same_rows_and_share_their_common_steps() {
         );
         assert_eq!((&scored["cost"], desk.endpoint.calls().len()), (&scored["baseline"]["cost"], rows));
     }
+}
+
+#[test]
+fn a_run_that_writes_a_studys_file_is_still_a_run() {
+    let desk = Desk::new("roles: [{name: A, actions: [{name: B, reply: '{}', file: study.json}]}]", echo);
+    desk.expect(0, "run cards --team team.yaml --out out");
+    assert_eq!(desk.expect(0, "resume out --json").event("finished")["files"], json!(["study.json"]));
+    desk.expect(0, "status out");
 }
 
 #[test]

@@ -50,6 +50,7 @@ fn an_action() {
     for (keys, why) in [
         (r#"reply: '{% for _ in range(99999) %}{{ "x" * 9999 }}{% endfor %}'"#, "more than 32 MiB"),
         ("reply: '{% for _ in range(99999) %}{% for _ in range(99999) %}{% endfor %}{% endfor %}'", "20000000 steps"),
+        (r#"reply: '{{ ("a" * 999999).replace("a", "b" * 999999) | length }}'"#, "20000000 steps"),
         ("reply: x, for_each: '[0] * 2000000'", "more than 1000000 items"),
         (r#"reply: x, file: '{{ "x/" * 600 }}y'"#, "too long"),
         ("prompt: deep, output: {}", "no usable answer"),
