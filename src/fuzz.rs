@@ -60,7 +60,7 @@ pub fn answer(bytes: &[u8]) {
 pub fn team(bytes: &[u8]) {
     let none = || (Vec::new(), Severity::Warning);
     if let Ok(file) = TeamFile::parse("team.yaml", bytes) {
-        let known = Known { providers: none(), code: none(), tools: none(), worlds: none() };
+        let known = Known { providers: none(), code: none(), tools: (Vec::new(), Severity::Warning), worlds: none() };
         drop(file.locate(file.team.problems(&known)).to_string());
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     message::Name,
     model::Provider,
     sandbox::Sandbox,
-    team::{Action, BUILT_IN_TOOLS, Known, ModelName, Role, Severity, Team},
+    team::{Action, HostTool, Known, ModelName, Role, Severity, Team, missing_tool},
     tool::Tool,
     world::Opener,
 };
@@ -68,13 +68,13 @@ impl Toolkit {
         Known {
             providers: (self.providers.keys().map(|name| &**name).collect(), unknown_provider),
             code: (self.actions.keys().map(|name| &**name).collect(), unknown_code),
-            tools: (self.tool_names().collect(), unknown_tool),
+            tools: (self.tools().collect(), unknown_tool),
             worlds: (self.worlds.keys().map(|name| &**name).collect(), unknown_tool),
         }
     }
 
-    fn tool_names(&self) -> impl Iterator<Item = &str> {
-        self.tools.iter().flat_map(|tool| [&*tool.spec.name].into_iter().chain(tool.server.as_deref()))
+    fn tools(&self) -> impl Iterator<Item = HostTool<'_>> {
+        self.tools.iter().map(Tool::names)
     }
 
     pub(crate) fn provider(&self, model: &ModelName) -> Result<&Arc<dyn Provider>, String> {
@@ -97,8 +97,9 @@ impl Toolkit {
                 || (action.uses.is_some() && action.timeout_s.is_some())
         };
         let commands = !replay && role.actions.iter().any(runs_commands);
-        let mut tools = role.actions.iter().flat_map(|action| &action.tools).filter(|_| !replay);
-        let lacks = |tool: &&Name| !self.tool_names().chain(BUILT_IN_TOOLS).any(|name| **tool == name);
+        let mut tools =
+            role.actions.iter().flat_map(|action| action.tools.iter().chain(&action.confirm)).filter(|_| !replay);
+
         let world =
             team.world.as_ref().filter(|world| world.role == role.name && !self.worlds.contains_key(&world.name));
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
@@ -106,7 +107,7 @@ impl Toolkit {
             .map(|code| format!("it has no code registered as `{code}`"))
             .or_else(|| world.map(|world| format!("it has no world `{}`, which --world-config would name", world.name)))
             .or_else(|| models.find_map(uncallable))
-            .or_else(|| tools.find(lacks).map(|tool| format!("it has no tool `{tool}`")))
+            .or_else(|| tools.find_map(|tool| missing_tool(tool, self.tools())).map(|lack| format!("it has {lack}")))
             .or_else(|| commands.then(|| self.sandbox.obstacle())?)
     }
 

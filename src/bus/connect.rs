@@ -7,6 +7,7 @@ use std::{
 };
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event};
+use futures::StreamExt;
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
@@ -46,10 +47,13 @@ pub enum ConnectError {
     #[error("cannot reach NATS at {0}: {1}; is nats-server running there?")]
     Unreachable(String, String),
     /// The server did not accept the login, or wants one.
-    #[error("NATS at {0} refused the login; check the user and password, the token or the credentials file")]
-    Refused(String),
+    #[error("NATS at {0} refused the login, which had {1}")]
+    Refused(String, &'static str),
+    /// The login may not use callboard's subjects.
+    #[error("the login for NATS at {0} may not both publish and subscribe on `callboard.>`")]
+    Forbidden(String),
     /// The secure connection failed.
-    #[error("TLS with NATS at {0} failed: {1}; a private CA is given by --nats-ca or NATS_CA")]
+    #[error("TLS with NATS at {0} failed: {1}{advice}", advice = tls_advice(.1))]
     Tls(String, String),
     /// A file of credentials or certificates cannot be used.
     #[error("cannot use {}: {}", .0.display(), .1)]
@@ -63,6 +67,19 @@ pub enum ConnectError {
     /// The server cannot keep two coordinators apart on a replicated journal.
     #[error("a replicated journal needs nats-server 2.10.27 or later, and this is {0}")]
     TooOld(String),
+}
+
+/// By words in the TLS library's error.
+const TLS_ADVICE: [(&str, &str); 5] = [
+    ("UnknownIssuer", "; give the authority that signed the server's certificate, by --nats-ca or NATS_CA"),
+    ("CaUsedAsEndEntity", "; the server needs a certificate with CA:FALSE, which is not the authority's own"),
+    ("CertificateRequired", "; the server wants a client certificate, which --nats-cert and --nats-key give"),
+    ("fatal alert", "; the server may not trust the client's certificate"),
+    ("could not add certificate", "; the client's certificate must be X.509 v3, and the key must be its own"),
+];
+
+fn tls_advice(cause: &str) -> &'static str {
+    TLS_ADVICE.iter().find(|(words, _)| cause.contains(words)).map_or("", |(_, advice)| advice)
 }
 
 impl Nats {
@@ -141,6 +158,25 @@ impl Nats {
         self.servers.iter().map(Url::as_str).collect::<Vec<_>>().join(",")
     }
 
+    /// Connects, and sends itself one message under `callboard.>`.
+    ///
+    /// # Errors
+    /// When it cannot connect, or the message does not come.
+    pub async fn probe(&self) -> Result<(), ConnectError> {
+        let (client, subject) = (self.connect().await?, crate::protocol::subject::echo());
+        let echo = async {
+            let mut echoes = client.subscribe(subject.clone()).await.ok()?;
+            client.publish(subject, Default::default()).await.ok()?;
+            echoes.next().await
+        };
+        tokio::time::timeout(CONNECT_PATIENCE, echo)
+            .await
+            .ok()
+            .flatten()
+            .map(drop)
+            .ok_or_else(|| ConnectError::Forbidden(self.servers()))
+    }
+
     /// The first connection must succeed. After that the client reconnects for as long as it takes.
     pub(crate) async fn connect(&self) -> Result<Client, ConnectError> {
         let addresses: Vec<&str> = self.servers.iter().map(Url::as_str).collect();
@@ -148,10 +184,12 @@ impl Nats {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
             match error.kind() {
                 ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                    ConnectError::Refused(self.servers())
+                    ConnectError::Refused(self.servers(), match self.login {
+None => "no token, password or credentials file; see NATS_TOKEN, NATS_USER and NATS_PASSWORD, or --nats-creds",
+Some(Login::Token(_)) => "a token", Some(Login::Password(..)) => "a user and a password", Some(Login::Credentials(_)) => "a credentials file" })
                 }
                 ConnectErrorKind::Tls => ConnectError::Tls(self.servers(), cause),
-                _ if cause.contains("certificate") => ConnectError::Tls(self.servers(), cause),
+                _ if cause.contains("certificate") || !tls_advice(&cause).is_empty() => ConnectError::Tls(self.servers(), cause),
                 _ => ConnectError::Unreachable(self.servers(), cause),
             }
         })?;

@@ -74,7 +74,8 @@ fn variables(settings: &Settings) -> Vec<[String; 3]> {
     });
     let all = layered.chain(others.map(|(name, value)| (name, value, source(Source::Environment))));
     let row = |(name, value, source): (String, String, &str)| {
-        let is_secret = is_key(&name) || name.split('_').any(|word| SECRET_WORDS.contains(&word));
+        let is_secret =
+            is_key(&name) || (!name.ends_with("_FILE") && name.split('_').any(|word| SECRET_WORDS.contains(&word)));
         [
             name,
             if is_secret {
@@ -114,7 +115,12 @@ async fn provider(host: &Host, name: &str, service: &Service, models: &[&ModelNa
 
 async fn nats(host: &Host, bus: &Bus) -> Option<Finding> {
     bus.nats.as_ref()?;
-    let runs = async { bus.runtime(host.clone(), None).await?.runs_before(None, 0).await };
+    let runs = async {
+        if let Some(nats) = bus.nats(host.settings())? {
+            nats.probe().await?;
+        }
+        bus.runtime(host.clone(), None).await?.runs_before(None, 0).await
+    };
     Some((
         "NATS".into(),
         runs.await.map(|_| "it takes the login, and has JetStream".into()).map_err(|error| error.to_string()),

@@ -71,12 +71,17 @@ pub(super) fn show(found: &Findings, folder: &Path, took: Duration, json: bool) 
         (last["baseline"], last["comparison"]) = (scored(baseline), json!(comparison));
         let verdict = if comparison.within_noise { "within noise" } else { "more than noise" };
         lines.push(format!(
-            "For {} that is {:+.3}, which is {verdict}: {} rows are better and {} worse (p = {:.3}).",
-            found.evaluation.name, comparison.gain, comparison.better, comparison.worse, comparison.p_value
+            "For {} that is {:+.3}, which is {verdict}: better on {} and worse on {} (p = {:.3}).",
+            found.evaluation.name,
+            comparison.gain,
+            report::count(comparison.better as u64, "row"),
+            comparison.worse,
+            comparison.p_value
         ));
     }
     let reused = (found.saved.calls > 0).then(|| format!(", and reused {} more for nothing", found.saved.calls));
     lines.push(format!("{} in {:.1} s{}.", spent(&found.spend), took.as_secs_f64(), reused.unwrap_or_default()));
+    lines.extend(report::unconfirmed(&found.spend));
     let files =
         ["team.yaml", "plot.svg"].into_iter().filter(|name| folder.join(name).exists()).chain(["results.jsonl"]);
     lines.push(format!("Files in {}: {}", report::folder(folder), files.collect::<Vec<_>>().join(", ")));

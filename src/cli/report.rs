@@ -154,11 +154,7 @@ fn spending(summary: &Summary) -> Vec<String> {
         let sum = rest.iter().fold(Spend::default(), |sum, (.., spend)| sum + *spend);
         lines.push(format!("  and {} in {} more rows, which `callboard status --json` lists", cost(&sum), rest.len()));
     }
-    let unconfirmed = format!(
-        "{} of that is an estimate, and unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
-        spend.unconfirmed
-    );
-    lines.extend((spend.unconfirmed > Usd::ZERO).then_some(unconfirmed));
+    lines.extend(unconfirmed(spend));
     lines
 }
 
@@ -215,6 +211,13 @@ pub(super) fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
             .join("  ")
     };
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}
+
+pub(super) fn unconfirmed(spend: &Spend) -> Option<String> {
+    (spend.unconfirmed > Usd::ZERO).then(|| format!(
+        "{} of that is an estimate, and unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
+        spend.unconfirmed
+    ))
 }
 
 pub(super) fn cost(spend: &Spend) -> String {

@@ -14,9 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::{Study, Task};
-use crate::{
-    Error, Event, FolderError, JournalError, Options, Purse, Reason, RunId, RunRef, Runtime, Spend, Summary, Team, Usd,
-};
+use crate::{Error, Event, FolderError, Options, Purse, Reason, RunId, RunRef, Runtime, Spend, Summary, Team, Usd};
 
 const STUDY: &str = "study.json";
 const LOCK: &str = "lock";
@@ -158,7 +156,7 @@ impl Lab {
             return Err(unreadable(&"it is from a newer callboard"));
         } else if kept.is_distributed != runtime.is_distributed() {
             let how = if kept.is_distributed { "over NATS, so add" } else { "embedded, so leave out" };
-            return Err(Error::Usage(format!("the study was begun {how} --nats")));
+            return Err(Error::Usage(format!("it was begun {how} --nats")));
         }
         let old = kept.allowance;
         kept.allowance = Allowance {
@@ -171,13 +169,13 @@ impl Lab {
 
     async fn take_up(runtime: Runtime, folder: &Path, kept: Kept) -> Result<Self, Error> {
         let lock = File::create(folder.join(LOCK)).map_err(trouble(folder))?;
-        lock.try_lock().map_err(|_| JournalError::Busy)?;
+        lock.try_lock()
+            .map_err(|_| Error::Usage("it is live in another process; Ctrl-C or SIGTERM there stops it".into()))?;
         let purse = Purse::new(kept.allowance.budget, kept.allowance.unpriced_tokens);
-        for entry in fs::read_dir(folder.join(RUNS)).map_err(trouble(folder))? {
-            let run = entry.map_err(trouble(folder))?.path();
+        for run in Self::run_folders(folder)? {
             if runtime.has_begun(&run).await? {
                 purse.count(&runtime.status(RunRef::Folder(run)).await?.summary);
-            } else if run.is_dir() {
+            } else {
                 fs::remove_dir_all(&run).map_err(trouble(&run))?;
             }
         }
@@ -197,6 +195,24 @@ impl Lab {
         };
         lab.write(STUDY, &serde_json::json!(lab.kept).to_string())?;
         Ok(lab)
+    }
+
+    /// Deletes the study and the journals of its runs for good. Its results, and the files that its runs made, stay.
+    ///
+    /// # Errors
+    /// When a run is live, or cannot be deleted. The study can then be opened and removed again.
+    pub async fn remove(self) -> Result<(), Error> {
+        for run in Self::run_folders(&self.folder)? {
+            self.runtime.remove(RunRef::Folder(run)).await?;
+        }
+        [STUDY, LOCK].iter().try_for_each(|name| fs::remove_file(self.folder.join(name))).map_err(trouble(&self.folder))
+    }
+
+    fn run_folders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        let entries = fs::read_dir(folder.join(RUNS))
+            .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+            .map_err(trouble(folder))?;
+        Ok(entries.iter().map(fs::DirEntry::path).filter(|run| run.is_dir()).collect())
     }
 
     /// Sets how many rows are run at once. The default is 16.

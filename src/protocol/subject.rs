@@ -17,6 +17,11 @@ pub(crate) const ROLL_CALL: &str = "callboard.roll-call";
 /// A subject must fit a server's control line of 4 KiB, so a longer name is cut and ends in its hash.
 const MAX_TOKEN: usize = 256;
 
+/// A subject that nobody else listens to.
+pub(crate) fn echo() -> String {
+    format!("callboard.echo.{}", RunId::generate())
+}
+
 /// The subjects of one run.
 #[derive(Clone, Debug)]
 pub(crate) struct Subjects {

@@ -26,7 +26,7 @@ pub(crate) struct Known<'a> {
     pub(crate) providers: (Vec<&'a str>, Severity),
     pub(crate) code: (Vec<&'a str>, Severity),
     /// Beside the built-in ones, with the MCP servers.
-    pub(crate) tools: (Vec<&'a str>, Severity),
+    pub(crate) tools: (Vec<tools::HostTool<'a>>, Severity),
     pub(crate) worlds: (Vec<&'a str>, Severity),
 }
 

@@ -12,7 +12,7 @@ use super::ModelName;
 use crate::message::Name;
 
 /// A list of names, or one name for a list of one.
-pub(super) fn names<'de, D: Deserializer<'de>, List: From<Vec<Name>>>(deserializer: D) -> Result<List, D::Error> {
+pub(crate) fn names<'de, D: Deserializer<'de>, List: From<Vec<Name>>>(deserializer: D) -> Result<List, D::Error> {
     struct Names;
 
     impl<'de> Visitor<'de> for Names {

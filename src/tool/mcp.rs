@@ -61,7 +61,7 @@ impl McpConfig {
             listed.sort_by(|a, b| a.name.cmp(&b.name));
             let Server { confirm, repeatable, .. } = &connection.server;
             if let Some(stray) =
-                confirm.iter().chain(repeatable).find(|name| listed.iter().all(|tool| tool.name != **name))
+                confirm.iter().chain(repeatable).find(|name| listed.iter().all(|tool| tool.name != ***name))
             {
                 return Err(format!("the MCP server `{}` has no tool `{stray}`", connection.name));
             }
@@ -73,7 +73,7 @@ impl McpConfig {
 
 impl Connection {
     fn tool(self: &Arc<Self>, listed: rmcp::model::Tool) -> Tool {
-        let (connection, name) = (self.clone(), listed.name.to_string());
+        let (connection, name) = (self.clone(), Name::from(&*listed.name));
         let says_so = listed
             .annotations
             .is_some_and(|hints| hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true));
@@ -86,7 +86,7 @@ impl Connection {
             server: Some(self.name.clone()),
             is_repeatable: says_so || self.server.repeatable.contains(&name),
             needs_approval: self.server.confirm.contains(&name),
-            code: Arc::new(move |arguments| connection.clone().call(name.clone(), arguments).boxed()),
+            code: Arc::new(move |arguments| connection.clone().call(name.to_string(), arguments).boxed()),
         }
     }
 

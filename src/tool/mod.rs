@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use config::McpConfig;
 
-use crate::{answer::schema_for, message::Name, model::ToolSpec, text::text_of};
+use crate::{answer::schema_for, message::Name, model::ToolSpec, team::HostTool, text::text_of};
 
 type Code = dyn Fn(Value) -> BoxFuture<'static, Result<String, String>> + Send + Sync;
 
@@ -74,6 +74,10 @@ impl Tool {
     #[must_use]
     pub fn needs_approval(self) -> Self {
         Self { needs_approval: true, ..self }
+    }
+
+    pub(crate) fn names(&self) -> HostTool<'_> {
+        HostTool { name: &self.spec.name, server: self.server.as_deref() }
     }
 }
 

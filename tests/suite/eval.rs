@@ -70,6 +70,8 @@ fn one_budget_holds_and_a_kill_repeats_only_calls_in_flight(desk: &Desk, may_rep
     desk.endpoint.hold(None);
     assert_eq!(desk.expect(0, "resume out --json").event("scored")["score"], 0.25);
     assert!(desk.endpoint.repeats() <= may_repeat, "{}", desk.endpoint.repeats());
+    desk.expect(0, "rm out");
+    assert!(desk.expect(0, "runs").stdout().contains("There are no runs") && desk.path("out/results.jsonl").exists());
 }
 
 #[test]

@@ -42,6 +42,9 @@ fn a_server_is_granted_by_name_and_its_errors_go_to_the_model() {
 
     desk.write("team.yaml", agent("tools: get_curent_time"));
     desk.expect(2, &format!("check team.yaml {CONFIG}")).says("did you mean `get_current_time`?");
+    desk.write("team.yaml", agent("tools: [a, b]"));
+    desk.write("mcp.json", "{mcpServers: {a: {command: 'mcp-server-time'}, b: {command: 'mcp-server-time'}}}");
+    desk.expect(2, &format!("check team.yaml {CONFIG}")).says("two of its tools are named `convert_time`");
     desk.write("mcp.json", r#"{"mcpServers": {"time": {"command": "mcp-server-time", "args": ["--no-such"]}}}"#);
     desk.expect(2, &format!("check team.yaml {CONFIG}")).says("unrecognized arguments");
 }
@@ -72,6 +75,16 @@ fn a_commit_is_made_once_though_its_worker_is_killed_before_the_next_model_call(
     assert_eq!(git("log --format=%s"), "Add a\n");
     assert!(desk.results("out")[1].contains(git("rev-parse HEAD").trim()));
     assert_eq!(desk.endpoint.calls().iter().map(|call| &*call.key).collect::<String>(), "aaab");
+}
+
+#[test]
+#[ignore = "needs nats-server and the MCP servers"]
+fn a_worker_does_not_serve_a_role_whose_confirm_is_misspelt() {
+    let servers = json!({"time": {"command": "mcp-server-time"}});
+    let mut desk = with_servers("tools: time, confirm: convert_tiem", servers, Vec::new());
+    let (_server, _worker) = (Server::start(&mut desk, JETSTREAM), desk.worker("a", CONFIG));
+    desk.start(RUN).says("cannot serve Agent: it has no tool `convert_tiem`; did you mean `convert_time`?");
+    assert!(desk.endpoint.calls().is_empty());
 }
 
 #[test]

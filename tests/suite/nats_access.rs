@@ -74,6 +74,24 @@ fn a_password_comes_from_the_url_or_the_environment_and_one_url_of_several_is_en
 }
 
 #[test]
+#[ignore = "needs nats-server"]
+fn the_documented_permissions_are_enough_and_doctor_notices_fewer() {
+    let mut desk = Desk::new(SOLO, digest);
+    let user = |name: &str, own: &str| {
+        format!(
+            r#"{{user: {name}, password: "{SECRET}", permissions: {{publish: ["$JS.API.>"{own}], subscribe: ["_INBOX.>"{own}]}}}}"#
+        )
+    };
+    let users = [user("ann", r#", "callboard.>""#), user("bob", "")].join(", ");
+    let _server = Server::start(&mut desk, &format!("{JETSTREAM}authorization {{ users: [{users}] }}"));
+    desk.variables = vec![("NATS_USER", "bob".into()), ("NATS_PASSWORD", SECRET.into())];
+    assert!(desk.expect(2, "doctor").stdout().contains("may not both publish and subscribe"));
+    desk.variables[0].1 = "ann".into();
+    desk.expect(0, "memory list");
+    runs_without_showing(&mut desk, SECRET);
+}
+
+#[test]
 #[ignore = "needs nats-server and openssl"]
 fn a_token_over_tls_with_a_private_authority_and_a_client_certificate() {
     let mut desk = Desk::new(SOLO, digest);
@@ -88,6 +106,7 @@ fn a_token_over_tls_with_a_private_authority_and_a_client_certificate() {
     desk.variables.push(("NATS_TOKEN", SECRET.into()));
     desk.expect(2, RUN).says("--nats-ca");
     desk.expect(2, &format!("{RUN} --nats-ca absent.pem")).says("cannot use absent.pem");
+    desk.expect(2, &format!("{RUN} --nats-ca ca.pem")).says("--nats-cert");
     desk.flags += " --nats-ca ca.pem --nats-cert client.pem --nats-key client.key";
     runs_without_showing(&mut desk, SECRET);
 }

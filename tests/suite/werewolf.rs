@@ -156,7 +156,8 @@ fn a_person_in_a_seat_is_shown_only_their_own_view() {
         !["Moderator", "Reflect", "protects nobody", "openai/m"].iter().any(|secret| shown.contains(secret)),
         "{shown}"
     );
-    let stopped = desk.expect(3, "run --team werewolf --model openai/m --seat Cleo --unpriced-tokens 10").stdout();
+    let stopped =
+        desk.expect(3, "run --team werewolf --model openai/m --seat Cleo --seed 1 --unpriced-tokens 10").stdout();
     assert!(!NAMES.iter().any(|name| stopped.contains(name)) && !shown.contains("round"), "{stopped}{shown}");
     desk.expect(0, "answer out pass");
     desk.expect(4, "resume out");

@@ -16,7 +16,7 @@ use crate::{
     message::Name,
     model::{Exchange, ModelRequest, Reply, ToolCall, ToolResult, ToolSpec},
     protocol::{Asking, Decision},
-    team::{Action, FILE_TOOLS, FILES, did_you_mean},
+    team::{Action, covers, did_you_mean, twin_tools},
     telemetry::spans,
     text::abridged,
     world::Call,
@@ -68,7 +68,7 @@ impl<'a> Kit<'a> {
         calls: Vec<Call>,
         request: &mut ModelRequest,
     ) -> Result<Self, ActionError> {
-        let built_in = built_in::specs().into_iter().filter(|spec| names(&action.tools, &spec.name));
+        let built_in = built_in::specs().into_iter().filter(|spec| covers(&action.tools, &spec.name));
         let of_world = calls.into_iter().map(|Call { name, description, parameters, writes }| {
             (ToolSpec { name, description, parameters }, Origin::World { writes })
         });
@@ -82,18 +82,14 @@ impl<'a> Kit<'a> {
             tools.extend(outside::listed(context, others).await?);
         }
         // The shell would otherwise be a way to write unasked.
-        let guards_shell = names(&action.tools, "write_file") && names(&action.confirm, "write_file");
+        let guards_shell = covers(&action.tools, "write_file") && covers(&action.confirm, "write_file");
         for tool in &mut tools {
-            tool.needs_approval |= names(&action.confirm, &tool.spec.name)
+            tool.needs_approval |= covers(&action.confirm, &tool.spec.name)
                 || (guards_shell && tool.spec.name == "shell")
                 || tool.server.as_ref().is_some_and(|server| action.confirm.contains(server));
         }
-        let mut seen = std::collections::HashSet::new();
-        if let Some(twin) = tools.iter().find(|tool| !seen.insert(&tool.spec.name)) {
-            return Err(ActionError::blameless(format!(
-                "two of its tools are named `{}`; grant only one of them",
-                twin.spec.name
-            )));
+        if let Some(why) = twin_tools(tools.iter().map(|tool| &*tool.spec.name)) {
+            return Err(ActionError::blameless(why));
         }
         (request.tools, request.is_continued) = (tools.iter().map(|tool| tool.spec.clone()).collect(), true);
         Ok(Self { context, action, tools, streak: (None, 0) })
@@ -180,8 +176,4 @@ impl<'a> Kit<'a> {
         }
         count > 0
     }
-}
-
-fn names(list: &[Name], tool: &str) -> bool {
-    list.iter().any(|name| *name == tool || (*name == FILES && FILE_TOOLS.contains(&tool)))
 }

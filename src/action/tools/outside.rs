@@ -25,10 +25,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(super) async fn listed(context: &Context, names: Vec<Name>) -> Result<Vec<Granted>, ActionError> {
     let (toolkit, request) = (context.work.stage.toolkit.clone(), ("tools", names.clone()));
     let list = async move {
-        let wanted = toolkit
-            .tools
-            .iter()
-            .filter(|tool| names.iter().any(|name| *name == &*tool.spec.name || Some(name) == tool.server.as_ref()));
+        let wanted = toolkit.tools.iter().filter(|tool| names.iter().any(|name| tool.names().goes_by(name)));
         let granted = wanted.map(|tool| Granted {
             spec: tool.spec.clone(),
             server: tool.server.clone(),

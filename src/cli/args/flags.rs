@@ -75,6 +75,7 @@ fn role_and_model(text: &str) -> Result<(String, ModelName), String> {
 
 #[derive(Debug, Args)]
 #[group(required = true, multiple = false)]
+#[command(next_help_heading = "The answer")]
 pub(crate) struct Reply {
     /// The answer to a question that wants words
     pub(crate) text: Option<String>,

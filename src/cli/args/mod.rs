@@ -177,6 +177,9 @@ pub(super) enum Command {
     #[command(
         after_help = "Examples:\n  callboard answer ./my-run \"Use the blue one\"\n  callboard answer ./my-run --reject \"It must also read CSV\"\n  callboard answer ./my-run --show > prd.json; callboard answer ./my-run --edit prd.json"
     )]
+    #[command(
+        override_usage = "callboard answer [OPTIONS] <DIR|RUN_ID> <TEXT|--accept|--reject <COMMENT>|--edit [<FILE>]|--show>"
+    )]
     Answer {
         /// The role to answer, or the question's id, where several are waiting
         #[arg(long, value_name = "NAME|ID")]
@@ -255,8 +258,9 @@ pub(super) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-    /// Delete a run's journal for good; the files that it made stay
+    /// Delete the journal of a run, or those of an evaluation or a search, for good; the files that they made stay
     #[command(after_help = "Example:\n  callboard rm ./my-run")]
+    #[command(mut_arg("run", |run| run.value_parser(clap::value_parser!(RunRef))))]
     Rm(Target),
 }
 
