@@ -125,9 +125,7 @@ pub(super) fn show(status: &Status, json: bool, bus: &Bus) -> Result<Exit, Failu
 pub(super) async fn remove(Target { run, json, bus }: Target) -> Result<Exit, Failure> {
     let (name, runtime) = (run.to_string(), bus.reader().await?);
     match run {
-        RunRef::Folder(folder) if Lab::is_in(&folder) => {
-            Lab::open(runtime, &folder, Default::default()).await?.remove().await?
-        }
+        RunRef::Folder(folder) if Lab::is_in(&folder) => Lab::remove(&runtime, &folder).await?,
         run => runtime.remove(run).await?,
     }
     screen::answer(

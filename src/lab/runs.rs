@@ -40,6 +40,22 @@ struct Kept {
     study: Study,
 }
 
+impl Kept {
+    fn read(runtime: &Runtime, folder: &Path) -> Result<Self, Error> {
+        let file = folder.join(STUDY);
+        let unreadable = |why: &dyn fmt::Display| Error::Usage(format!("cannot read {}: {why}", file.display()));
+        let bytes = fs::read(&file).map_err(|error| unreadable(&error))?;
+        let kept: Self = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
+        if kept.format != FORMAT {
+            return Err(unreadable(&"it is from a newer callboard"));
+        } else if kept.is_distributed != runtime.is_distributed() {
+            let how = if kept.is_distributed { "over NATS, so add" } else { "embedded, so leave out" };
+            return Err(Error::Usage(format!("it was begun {how} --nats")));
+        }
+        Ok(kept)
+    }
+}
+
 /// Why a study did not finish. Nothing is lost.
 #[derive(Debug, thiserror::Error)]
 pub enum LabError {
@@ -115,6 +131,19 @@ fn trouble(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| FolderError::Io(path.into(), error).into()
 }
 
+fn lock(folder: &Path) -> Result<File, Error> {
+    let lock = File::create(folder.join(LOCK)).map_err(trouble(folder))?;
+    lock.try_lock()
+        .map_err(|_| Error::Usage("it is live in another process; Ctrl-C or SIGTERM there stops it".into()))?;
+    Ok(lock)
+}
+
+fn run_folders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entries =
+        fs::read_dir(folder.join(RUNS)).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(trouble(folder))?;
+    Ok(entries.iter().map(fs::DirEntry::path).filter(|run| run.is_dir()).collect())
+}
+
 impl Lab {
     /// Sets a study up in a new or empty folder, which keeps its teams and rows as they are now.
     ///
@@ -148,16 +177,7 @@ impl Lab {
     /// # Errors
     /// When it cannot be read, another process is at work on it, or it was begun on another kind of runtime.
     pub async fn open(runtime: Runtime, folder: &Path, more: Allowance) -> Result<Self, Error> {
-        let file = folder.join(STUDY);
-        let unreadable = |why: &dyn fmt::Display| Error::Usage(format!("cannot read {}: {why}", file.display()));
-        let bytes = fs::read(&file).map_err(|error| unreadable(&error))?;
-        let mut kept: Kept = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        if kept.format != FORMAT {
-            return Err(unreadable(&"it is from a newer callboard"));
-        } else if kept.is_distributed != runtime.is_distributed() {
-            let how = if kept.is_distributed { "over NATS, so add" } else { "embedded, so leave out" };
-            return Err(Error::Usage(format!("it was begun {how} --nats")));
-        }
+        let mut kept = Kept::read(&runtime, folder)?;
         let old = kept.allowance;
         kept.allowance = Allowance {
             budget: more.budget.or(old.budget),
@@ -168,11 +188,9 @@ impl Lab {
     }
 
     async fn take_up(runtime: Runtime, folder: &Path, kept: Kept) -> Result<Self, Error> {
-        let lock = File::create(folder.join(LOCK)).map_err(trouble(folder))?;
-        lock.try_lock()
-            .map_err(|_| Error::Usage("it is live in another process; Ctrl-C or SIGTERM there stops it".into()))?;
+        let lock = lock(folder)?;
         let purse = Purse::new(kept.allowance.budget, kept.allowance.unpriced_tokens);
-        for run in Self::run_folders(folder)? {
+        for run in run_folders(folder)? {
             if runtime.has_begun(&run).await? {
                 purse.count(&runtime.status(RunRef::Folder(run)).await?.summary);
             } else {
@@ -197,22 +215,19 @@ impl Lab {
         Ok(lab)
     }
 
-    /// Deletes the study and the journals of its runs for good. Its results, and the files that its runs made, stay.
+    /// Deletes the study in `folder` and the journals of its runs for good. Its results, and the files that its runs
+    /// made, stay.
     ///
     /// # Errors
-    /// When a run is live, or cannot be deleted. The study can then be opened and removed again.
-    pub async fn remove(self) -> Result<(), Error> {
-        for run in Self::run_folders(&self.folder)? {
-            self.runtime.remove(RunRef::Folder(run)).await?;
+    /// As [`open`](Self::open), and when a journal cannot be deleted. It can then be removed again.
+    pub async fn remove(runtime: &Runtime, folder: &Path) -> Result<(), Error> {
+        let _lock = Kept::read(runtime, folder).and_then(|_| lock(folder))?;
+        for run in run_folders(folder)? {
+            if runtime.has_begun(&run).await? {
+                runtime.remove(RunRef::Folder(run)).await?;
+            }
         }
-        [STUDY, LOCK].iter().try_for_each(|name| fs::remove_file(self.folder.join(name))).map_err(trouble(&self.folder))
-    }
-
-    fn run_folders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-        let entries = fs::read_dir(folder.join(RUNS))
-            .and_then(Iterator::collect::<io::Result<Vec<_>>>)
-            .map_err(trouble(folder))?;
-        Ok(entries.iter().map(fs::DirEntry::path).filter(|run| run.is_dir()).collect())
+        [STUDY, LOCK].iter().try_for_each(|name| fs::remove_file(folder.join(name))).map_err(trouble(folder))
     }
 
     /// Sets how many rows are run at once. The default is 16.
