@@ -1,5 +1,7 @@
 //! The actions that a team describes without code: `prompt`, `reply`, `run` and `human`, and what may go with them.
 
+use std::mem::take;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -29,6 +31,8 @@ struct Done {
     said: Said,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     letters: Vec<Letter>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    memories: Vec<String>,
 }
 
 pub(super) async fn act(context: &Context, action: &Action) -> Result<Answer, ActionError> {
@@ -56,7 +60,8 @@ pub(super) async fn job(context: &Context, action: &Action, item: Value) -> Resu
         .into_iter()
         .map(|(id, said)| json!({ "id": id, "content": said.content, "data": said.data }));
     let said = say(context, action, json!({ "item": item, "after": after.collect::<Value>() })).await?;
-    Ok(serde_json::to_value(Done { said, letters: std::mem::take(&mut context.work.scratch.lock().outbox) })?)
+    let scratch = &mut *context.work.scratch.lock();
+    Ok(serde_json::to_value(Done { said, letters: take(&mut scratch.outbox), memories: take(&mut scratch.memories) })?)
 }
 
 /// One answer, between recalling and remembering.
@@ -72,7 +77,12 @@ async fn say(context: &Context, action: &Action, mut extra: Value) -> Result<Sai
     if text.len() > LONGEST {
         context.notice(&format!("only the first {} KiB are remembered", LONGEST >> 10));
     }
-    Box::pin(context.remember(&text[..text.floor_char_boundary(LONGEST)])).await?;
+    let text = &text[..text.floor_char_boundary(LONGEST)];
+    if context.is_gated() {
+        context.work.scratch.lock().memories.push(text.into());
+    } else {
+        Box::pin(context.remember(text)).await?;
+    }
     Ok(said)
 }
 
@@ -166,8 +176,13 @@ async fn run(context: &Context, words: &[String], extra: Value) -> Result<Said, 
 
 async fn for_each(context: &Context, action: &Action, items: &str) -> Result<Said, ActionError> {
     let done: Vec<Done> = context.jobs(plan(context, action, items).map_err(ActionError::blameless)?).await?;
-    let (answers, letters): (Vec<Said>, Vec<_>) = done.into_iter().map(|done| (done.said, done.letters)).unzip();
-    context.work.scratch.lock().outbox.extend(letters.into_iter().flatten());
+    let take_over = |Done { said, letters, memories }| {
+        let mut scratch = context.work.scratch.lock();
+        scratch.outbox.extend(letters);
+        scratch.memories.extend(memories);
+        said
+    };
+    let answers: Vec<Said> = done.into_iter().map(take_over).collect();
     let content = answers.iter().map(|said| said.content.trim_end()).collect::<Vec<_>>().join("\n\n");
     let data = answers
         .into_iter()

@@ -51,11 +51,16 @@ impl Context {
     }
 
     pub(super) async fn fetch(&self, path: FilePath) -> Result<Option<Bytes>, ActionError> {
-        let (digest, own) = {
-            let files = &self.work.scratch.lock().files;
-            let digest = files.paths.get(&path).copied();
-            (digest, digest.and_then(|digest| files.blobs.get(&digest).cloned()))
-        };
+        let own = self.work.scratch.lock().files.find(&path);
+        self.fetch_version(path, own).await
+    }
+
+    /// `own` is what [`Writes::find`](crate::protocol::Writes::find) gives.
+    pub(super) async fn fetch_version(
+        &self,
+        path: FilePath,
+        (digest, own): (Option<Digest>, Option<Bytes>),
+    ) -> Result<Option<Bytes>, ActionError> {
         Ok(match own {
             Some(content) => Some(content),
             None => match self.work.stage.request(Request::Read { lease: self.work.lease, path, digest }).await.1 {

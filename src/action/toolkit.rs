@@ -105,7 +105,11 @@ impl Toolkit {
         let mut models = team.models_of(role).flatten().filter(|_| !replay);
         missing
             .map(|code| format!("it has no code registered as `{code}`"))
-            .or_else(|| world.map(|world| format!("it has no world `{}`, which --world-config would name", world.name)))
+            .or_else(|| {
+                world.map(|world| {
+                    format!("it has no world `{}`, so start it with a --world-config that names one", world.name)
+                })
+            })
             .or_else(|| models.find_map(uncallable))
             .or_else(|| tools.find_map(|tool| missing_tool(tool, self.tools())).map(|lack| format!("it has {lack}")))
             .or_else(|| commands.then(|| self.sandbox.obstacle())?)

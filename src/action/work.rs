@@ -16,6 +16,8 @@ use crate::{
     telemetry::spans::Tracer,
 };
 
+const NOTICEABLE_MS: Millis = 2_000;
+
 pub(super) struct Work {
     pub(super) stage: Arc<Stage>,
     pub(super) lease: Lease,
@@ -44,6 +46,8 @@ pub(super) struct Scratch {
     /// The messages that the action's model has sent with a tool.
     pub(super) outbox: Vec<Letter>,
 
+    /// Under an approval gate: what `remember` is to store once the result is accepted.
+    pub(super) memories: Vec<String>,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.
     pub(super) draft: Option<Draft>,
     pub(super) edit: Option<Draft>,
@@ -160,6 +164,9 @@ impl Work {
                     (id, Response::Granted) => break (id, permit),
                     (_, Response::Later(wait)) => {
                         drop(permit);
+                        if let Some(call) = call.as_ref().filter(|_| wait >= NOTICEABLE_MS) {
+                            work.notice(format!("{}: waiting for its rate limit", call.model));
+                        }
                         work.rest(tokio::time::sleep(Duration::from_millis(wait))).await;
                     }
                     _ => return Err(stale()),

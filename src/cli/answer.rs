@@ -50,6 +50,9 @@ pub(super) async fn answer(
         }
         _ => {
             let text = approval::editable(question).map_err(Error::Usage)?;
+            if question.content.trim() != text.trim() {
+                screen::say(&report::question(question));
+            }
             screen::print(if screen::is_terminal() { screen::inert(text) } else { text.into() }.as_bytes())?;
             return Ok(Exit::Done);
         }

@@ -1,6 +1,6 @@
 //! `memory list` and `memory forget`.
 
-use callboard::Error;
+use callboard::{Error, did_you_mean};
 
 use super::{Exit, Failure, args::Memory, report, screen};
 use crate::json::Line;
@@ -35,6 +35,13 @@ pub(super) async fn carry_out(command: Memory) -> Result<Exit, Failure> {
         }
         Memory::Forget { namespace, ids, all, .. } => {
             let known = memories.list(&namespace).await.map_err(Error::Shelf)?;
+            if known.is_empty() {
+                let others = memories.namespaces().await.map_err(Error::Shelf)?;
+                screen::say(&format!(
+                    "{namespace} holds no memories{}",
+                    did_you_mean(&namespace, others.iter().map(String::as_str).filter(|other| *other != namespace))
+                ));
+            }
             if let Some(stray) = ids.iter().find(|id| known.iter().all(|memory| memory.id != **id)) {
                 return Err(Error::Usage(format!("{namespace} has no memory {stray}, so none was forgotten")).into());
             }

@@ -19,6 +19,10 @@ pub struct Change {
 }
 
 impl Change {
+    pub(crate) fn new(path: &FilePath, before: Option<Bytes>, after: Bytes) -> Self {
+        Self { path: path.to_string(), before, after }
+    }
+
     /// As a unified diff.
     #[must_use]
     pub fn diff(&self) -> String {
@@ -72,7 +76,7 @@ impl Files {
 
     fn change(&self, base: &BTreeMap<FilePath, Digest>, (path, after): (&FilePath, &Bytes)) -> Change {
         let before = base.get(path).and_then(|digest| self.content(digest)).cloned();
-        Change { path: path.to_string(), before, after: after.clone() }
+        Change::new(path, before, after.clone())
     }
 
     pub(super) fn stage(&mut self, role: &Name, writes: &Writes) {

@@ -88,6 +88,12 @@ impl Writes {
         self.paths.is_empty()
     }
 
+    /// The digest of `path`, if it is written here, and its content, if that is here too.
+    pub(crate) fn find(&self, path: &FilePath) -> (Option<Digest>, Option<Bytes>) {
+        let digest = self.paths.get(path).copied();
+        (digest, digest.and_then(|digest| self.blobs.get(&digest).cloned()))
+    }
+
     pub(crate) fn insert(&mut self, path: FilePath, content: Bytes) {
         let digest = Digest::of_bytes(&content);
         self.paths.insert(path, digest);

@@ -186,7 +186,12 @@ impl Host {
     /// The mistakes in a team, and what looks like one. Code that this host lacks is a warning, as a worker may have it.
     #[must_use]
     pub fn check(&self, team: &Team) -> Problems {
-        team.clone().with_referee().problems(&self.toolkit.known([Severity::Error, Severity::Warning, Severity::Error]))
+        let model = team.model.clone().or_else(|| self.named_model().ok()?);
+        Team { model, ..team.clone() }.with_referee().problems(&self.toolkit.known([
+            Severity::Error,
+            Severity::Warning,
+            Severity::Error,
+        ]))
     }
 
     /// Why commands cannot be run here, if they cannot. It runs one to find out, and blocks meanwhile.

@@ -194,11 +194,13 @@ pub(super) fn users_text(what: &str, text: &str) -> Result<Arc<str>, Error> {
     Ok(text.into())
 }
 
-/// The team of a run that follows `old`. One that names no model keeps the old run's, and its price.
+/// The team of a run that follows `old`. It keeps the old run's approvals, and its model if it names none.
 pub(super) fn successor(team: Option<Team>, old: &State) -> Team {
     let old = &old.charter.team;
     let mut team = team.unwrap_or_else(|| Team { budget: None, rounds: None, ..(**old).clone() });
     team.model = team.model.or_else(|| old.model.clone());
+    let gates = old.approve.iter().filter(|action| team.can_approve(action) && !team.approve.contains(action));
+    team.approve.extend(gates.cloned().collect::<Vec<_>>());
     team.prices = old.prices.clone().into_iter().chain(team.prices).collect();
     team.windows = old.windows.clone().into_iter().chain(team.windows).collect();
     team.with_referee()

@@ -40,7 +40,7 @@ pub(super) fn open_journal(
     (frames, state)
 }
 
-pub(super) fn refuse_guests(team: &Team) -> Result<(), Error> {
+fn refuse_guests(team: &Team) -> Result<(), Error> {
     team.guest_code().first().map_or(Ok(()), |code| {
         Err(Error::Usage(format!("`{code}` is done by a worker of its own, which only a run with --nats can reach")))
     })

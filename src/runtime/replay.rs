@@ -6,7 +6,7 @@ use super::{
     Error, Run, RunRef, Runtime,
     coordinator::{CoordinatorActor, Launch},
     launch::successor,
-    opening::{open_journal, refuse_guests},
+    opening::open_journal,
 };
 use crate::{
     budget::Limits,
@@ -40,7 +40,9 @@ impl Runtime {
     pub async fn replay(&self, source: RunRef, team: Option<Team>) -> Result<Replay, Error> {
         let (old, inherited) = self.inherit(source, 1).await?;
         let team = successor(team, &old);
-        refuse_guests(&team)?;
+        if let Some(code) = team.guest_code().first() {
+            return Err(Error::Usage(format!("`{code}` is code in another language, which cannot be replayed")));
+        }
         let problems = team.problems(&self.host.toolkit.known([Severity::Warning, Severity::Error, Severity::Warning]));
         let lacking = team.roles.iter().find_map(|role| self.host.toolkit.obstacle(&team, role, true));
         if problems.has_errors() {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Problem,
-    runs::{Answer, Fork, Limits, NewRun, Remark, Runs},
+    runs::{Answer, Created, Fork, Limits, NewRun, Remark, Runs},
     subscriptions::{Fired, NewSubscription, Subscription, SubscriptionList},
 };
 use crate::json::Line;
@@ -17,6 +17,7 @@ pub(super) fn document() -> Value {
     drop((requests.subschema_for::<NewRun>(), requests.subschema_for::<Limits>(), requests.subschema_for::<Answer>()));
     drop((
         responses.subschema_for::<Runs<'_>>(),
+        responses.subschema_for::<Created<'_>>(),
         responses.subschema_for::<Line<'_>>(),
         responses.subschema_for::<Problem>(),
     ));

@@ -134,17 +134,29 @@ pub(super) struct Runs<'a> {
     runs: Vec<RunState<'a>>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Created<'a> {
+    #[serde(flatten)]
+    run: RunState<'a>,
+    /// What looks wrong in its team, as `callboard check` would say.
+    warnings: Vec<String>,
+}
+
 fn shown(status: &Status) -> Response {
     Json(RunState::from(status)).into_response()
 }
 
 pub(super) async fn start(State(keeper): State<Keeper>, Body(new): Body<NewRun>) -> Result<Response, Problem> {
     let ((team, file, options), idea) = (new.settle(&keeper)?, new.idea);
-    let run = keeper.host(async move |runtime| match (runtime.run(team, &idea, options).await, file) {
-        (Err(Error::Team(problems)), Some(file)) => Err(file.locate(problems).into()),
-        (started, _) => started,
+    let (warn, warned) = tokio::sync::oneshot::channel();
+    let locate = move |problems| file.iter().fold(problems, |problems, file| file.locate(problems));
+    let run = keeper.host(async move |runtime| match runtime.run(team, &idea, options).await {
+        Err(Error::Team(problems)) => Err(locate(problems).into()),
+        started => started.inspect(|run| drop(warn.send(locate(run.warnings().clone())))),
     });
-    created(&keeper, run.await?).await
+    let run = run.await?;
+    let warnings = warned.await.iter().flat_map(|warnings| &warnings.0).map(ToString::to_string).collect();
+    created(&keeper, run, warnings).await
 }
 
 pub(super) async fn fork(
@@ -154,16 +166,14 @@ pub(super) async fn fork(
 ) -> Result<Response, Problem> {
     let options = Limits { budget_usd: fork.budget_usd, rounds: None, unpriced_tokens: None }.options()?;
     let source = keeper.find(run);
-    created(
-        &keeper,
-        keeper.host(async move |runtime| runtime.fork(source, fork.round.get(), None, options).await).await?,
-    )
-    .await
+    let run = keeper.host(async move |runtime| runtime.fork(source, fork.round.get(), None, options).await).await?;
+    created(&keeper, run, Vec::new()).await
 }
 
-async fn created(keeper: &Keeper, run: RunId) -> Result<Response, Problem> {
+async fn created(keeper: &Keeper, run: RunId, warnings: Vec<String>) -> Result<Response, Problem> {
     let status = keeper.runtime.status(keeper.find(run)).await?;
-    Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/runs/{run}"))], shown(&status)).into_response())
+    let body = Json(Created { run: RunState::from(&status), warnings });
+    Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/runs/{run}"))], body).into_response())
 }
 
 pub(super) async fn list(State(keeper): State<Keeper>, Query(page): Query<Page>) -> Result<Response, Problem> {

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     answer::Schema,
+    budget::PriceList,
     message::{ALL, NONE, PLAN, SELF, SUMMARY, USER_REQUIREMENT, WORLD_CALL},
 };
 
@@ -62,6 +63,12 @@ struct Checker<'a> {
 }
 
 impl Team {
+    pub(crate) fn can_approve(&self, name: &str) -> bool {
+        self.roles
+            .iter()
+            .any(|role| (name == PLAN && role.plans()) || role.actions.iter().any(|action| action.name == name))
+    }
+
     pub(crate) fn problems(&self, known: &Known<'_>) -> Problems {
         let actions = self.roles.iter().flat_map(|role| &role.actions);
         let addresses = self.roles.iter().flat_map(Role::all_addresses).map(|address| &**address);
@@ -101,13 +108,7 @@ impl<'a> Checker<'a> {
             self.problems.push(Problem::new(self.known.providers.1, vec![Key("model")], message));
         }
         self.world(team);
-        for (index, action) in team
-            .approve
-            .iter()
-            .enumerate()
-            .filter(|(_, action)| **action == USER_REQUIREMENT || !self.causes.contains(&***action))
-            .filter(|(_, action)| **action != PLAN || !team.roles.iter().any(Role::plans))
-        {
+        for (index, action) in team.approve.iter().enumerate().filter(|(_, action)| !team.can_approve(action)) {
             let message = format!(
                 "no action is named `{action}`, so it cannot be approved{}",
                 did_you_mean(action, self.causes.iter().copied())
@@ -122,6 +123,17 @@ impl<'a> Checker<'a> {
         }
         let (limited, backed) = (team.rate_limits.keys(), team.fallbacks.keys());
         let named = limited.map(|model| ("rate_limits", model)).chain(backed.map(|model| ("fallbacks", model)));
+        // A team may describe models that only `--model` would bring in, so these are doubted only where they look misspelt.
+        let is_misspelt = |model: &ModelName| {
+            models.iter().any(|used| strsim::damerau_levenshtein(used, model) <= 2)
+                && !PriceList::built_in().models.contains_key(&**model)
+        };
+        let described = team
+            .prices
+            .keys()
+            .map(|model| ("prices", model))
+            .chain(team.windows.keys().map(|model| ("windows", model)));
+        let named = named.chain(described.filter(|(_, model)| !models.contains(model) && is_misspelt(model)));
         for (key, model) in named.filter(|(_, model)| !models.contains(model) && !team.lacks_model()) {
             let hint = did_you_mean(model, models.iter().map(|model| &***model));
             let message = format!("`{key}` names `{model}`, which no role uses{hint}");

@@ -57,6 +57,12 @@ fn a_mistake_is_shown_on_its_line_with_what_was_meant() {
         ("name: Bob", "name: Alice", 11, "an earlier role has the same name"),
         ("name: Bob", "name: Bob\n    react: byorder", 12, "did you mean `by_order`?"),
         ("name: debate", "model: opnai/x", 1, "did you mean `openai`?"),
+        (
+            "name: debate",
+            "prices: {openai/gpt-4.1-mni: {input: 1, output: 1}}\nmodel: openai/gpt-4.1-mini",
+            1,
+            "did you mean `openai/gpt-4.1-mini`?",
+        ),
         ("name: debate", "model: gpt-4o", 1, "PROVIDER/MODEL"),
         ("name: debate", "name:\u{a0}debate", 1, "no-break space"),
         ("name: debate", "```yaml", 1, "Markdown fence"),

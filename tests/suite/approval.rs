@@ -2,14 +2,16 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::{
     company::BUILD,
     support::{
-        endpoint::digest,
+        endpoint::{digest, works_through},
         process::Desk,
         projects::Script,
         server::{JETSTREAM, Server},
-        teams::{RUN, WORKSHOP},
+        teams::{RUN, WORKSHOP, agent},
         until,
     },
 };
@@ -47,6 +49,19 @@ fn a_run_with_nobody_at_hand_stops_and_takes_a_rejection_and_an_edit_up_when_res
     desk.expect(0, "resume out");
     desk.expect(2, "answer out --accept").says("no such open question");
     desk.expect(0, "replay out");
+}
+
+#[test]
+fn a_question_shows_what_a_tool_wrote_and_a_fork_with_another_team_asks_it_again() {
+    let desk = Desk::new(
+        &agent("tools: files"),
+        works_through(vec![("write_file", json!({"path": "a.txt", "content": "unseen"}))]),
+    );
+    for command in [&format!("{RUN} --approve Work"), "fork out --team team.yaml --out fork --json"] {
+        let question = desk.expect(4, command).event("question");
+        assert!(question["content"].as_str().unwrap().contains("+++ b/a.txt\n@@ -0,0 +1 @@\n+unseen"), "{question}");
+    }
+    desk.expect(0, "answer out --show").says("+unseen");
 }
 
 fn a_live_run_is_answered_also_after_a_crash(desk: &Desk) {

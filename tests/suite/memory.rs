@@ -126,3 +126,36 @@ roles:
         assert!(desk.expect(0, "memory list keep --json").stdout().is_empty());
     }
 }
+
+#[test]
+fn only_an_accepted_result_is_remembered() {
+    for keys in ["", ", for_each: '[1]'"] {
+        let team = format!(
+            "
+model: openai/m
+approve: Answer
+roles:
+  - name: Keeper
+    memory: {{namespace: keep, model: openai/e}}
+    actions: [{{name: Answer, prompt: say, remember: '{{{{ answer }}}}', send_to: <none>{keys}}}]"
+        );
+        let desk = Desk::new(&team, |call, _| {
+            if call.head[0].contains("/embeddings") {
+                (200, String::new(), json!({"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 2}}))
+            } else {
+                says(if call.prompt.contains("Again") { "good" } else { "bad" })
+            }
+        });
+        for (status, command) in [
+            (4, "run idea --team team.yaml --out out"),
+            (0, "answer out --reject Again"),
+            (4, "resume out"),
+            (0, "answer out --accept"),
+            (0, "resume out"),
+        ] {
+            desk.expect(status, command);
+        }
+        let kept = desk.expect(0, "memory list --json").events("memory");
+        assert_eq!(kept.iter().map(|memory| &memory["text"]).collect::<Vec<_>>(), ["good"]);
+    }
+}

@@ -104,6 +104,16 @@ fn every_described_operation_exists_and_wants_the_generated_token() {
 }
 
 #[test]
+fn a_new_run_comes_with_its_teams_warnings() {
+    let desk = Desk::new("", digest);
+    let api = Api::start(&desk, "");
+    let team = "model: openai/big\nrate_limits: {openai/bgi: {requests_per_minute: 1}}\nroles: [{name: A, actions: [{name: B, prompt: x, send_to: <none>}]}]";
+    let created = api.post(201, "/v1/runs", json!({"idea": "x", "team_file": team}));
+    assert!(created["warnings"][0].as_str().unwrap().contains("did you mean `openai/big`?"), "{created}");
+    fits(&api.get(200, "/openapi.json"), "Created", &created);
+}
+
+#[test]
 fn a_bad_request_is_refused_with_its_cause_and_starts_nothing() {
     let desk = Desk::new("", digest);
     let api = Api::start(&desk, "");

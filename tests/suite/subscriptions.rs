@@ -50,6 +50,7 @@ fn a_webhook_fires_once_for_a_key_through_a_crash_and_stops_at_its_budget() {
     fire(&api, 401, "a guess", "1");
     assert_eq!(send(request(Method::GET, &format!("{}/v1/runs", api.url)).bearer_auth(secret)).0, 401);
     let first = fire(&api, 202, secret, "1");
+    api.get(200, &format!("/v1/runs/{}", first["run"].as_str().unwrap()));
     settled(&api, &created, 1);
     drop(api);
 

@@ -4,7 +4,7 @@ mod ledger;
 mod routes;
 mod tending;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use callboard::{Error, RunId, Shelf};
@@ -19,6 +19,9 @@ use super::{Keeper, Problem};
 /// Below what a NATS server takes by default.
 const LARGEST_DOCUMENT: usize = 900 << 10;
 const LARGEST_PAYLOAD: usize = 256 << 10;
+/// Senders of webhooks commonly give up after ten seconds.
+const LAUNCH_PATIENCE: Duration = Duration::from_secs(5);
+const LAUNCH_POLL: Duration = Duration::from_millis(20);
 
 /// The shelf as it was last read: its revision, and each subscription with its own.
 type Known = (u64, BTreeMap<String, (u64, Ledger)>);
@@ -94,6 +97,17 @@ impl Subscriptions {
             (str::from_utf8(payload).map_err(|_| Problem::bad("the payload is not UTF-8"))?, RunId::generate());
         let key = key.filter(|key| !key.trim().is_empty()).unwrap_or_else(|| run.to_string());
         self.update(id, |ledger| ledger.admit(&key, payload, run)).await.inspect(|_| self.bell.notify_one())
+    }
+
+    /// Waits, for a while, until a firing's run has started or has failed to.
+    async fn launched(&self, id: &str, run: RunId) {
+        let is_pending = |ledger: Ledger| ledger.open.iter().any(|firing| firing.run == run && firing.idea.is_some());
+        let waiting = async {
+            while self.get(id).await.is_ok_and(is_pending) {
+                tokio::time::sleep(LAUNCH_POLL).await;
+            }
+        };
+        drop(tokio::time::timeout(LAUNCH_PATIENCE, waiting).await);
     }
 }
 

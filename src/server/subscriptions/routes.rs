@@ -61,7 +61,7 @@ pub(in crate::server) struct SubscriptionList {
 
 #[derive(Serialize, JsonSchema)]
 pub(in crate::server) struct Fired {
-    /// The run that it starts, in a moment.
+    /// Its run, which has begun unless that takes more than five seconds.
     run: String,
 }
 
@@ -146,5 +146,7 @@ async fn hook(
     let payload = payload
         .map_err(|error| Problem::new(error.status(), format!("a payload is at most {} KiB", LARGEST_PAYLOAD >> 10)))?;
     let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into());
-    Ok((StatusCode::ACCEPTED, Json(Fired { run: all.fire(&id, key, &payload).await?.to_string() })))
+    let run = all.fire(&id, key, &payload).await?;
+    all.launched(&id, run).await;
+    Ok((StatusCode::ACCEPTED, Json(Fired { run: run.to_string() })))
 }

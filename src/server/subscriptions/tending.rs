@@ -82,23 +82,27 @@ impl Subscriptions {
             }
         }
         // One journal that cannot be read must not hold up the other firings.
-        let mut trouble = Ok(());
-        for firing in ledger.open.iter().filter(|firing| firing.held_until <= now()) {
-            let status = match self.keeper.runtime.status(firing.run.into()).await {
-                Ok(status) => Some(status),
+        let due = ledger.open.iter().filter(|firing| firing.held_until <= now());
+        futures::future::join_all(due.map(|firing| self.tend_firing(id, ledger, firing))).await.into_iter().collect()
+    }
+
+    async fn tend_firing(&self, id: &str, ledger: &Ledger, firing: &Firing) -> Result<(), Problem> {
+        // Over NATS it takes seconds to be sure that a run is not there.
+        let is_new = firing.idea.is_some() && firing.held_until == 0;
+        let status = if is_new || firing.error.is_some() {
+            None
+        } else {
+            match self.keeper.runtime.status(firing.run.into()).await {
                 Err(Error::Journal(JournalError::Missing(_))) => None,
-                Err(error) => {
-                    trouble = Err(error.into());
-                    continue;
-                }
-            };
-            let is_over =
-                status.as_ref().map(|status| status.summary.reason.is_some_and(|reason| reason != Reason::Interrupted));
-            if (is_over != Some(false) || firing.idea.is_some()) && self.hold(id, firing).await? {
-                tokio::spawn(self.clone().advance(id.into(), ledger.clone(), firing.clone(), status));
+                status => Some(status?),
             }
+        };
+        let is_over =
+            status.as_ref().map(|status| status.summary.reason.is_some_and(|reason| reason != Reason::Interrupted));
+        if (is_over != Some(false) || firing.idea.is_some()) && self.hold(id, firing).await? {
+            tokio::spawn(self.clone().advance(id.into(), ledger.clone(), firing.clone(), status));
         }
-        trouble
+        Ok(())
     }
 
     /// False if another server has come first.
@@ -174,7 +178,7 @@ impl Subscriptions {
         };
         let last = history.last().filter(|message| message.round > 0);
         let result = json!({
-            "subscription": id, "run": firing.run, "status": status.map(RunState::from), "error": firing.error,
+            "subscription": id, "run": firing.run, "status": status.map(RunState::from), "error": firing.error.as_deref().or(status.is_none().then_some("its run was deleted")),
             "content": last.map(|message| &message.content), "data": last.map(|message| &message.data),
         });
         match callback {
