@@ -99,7 +99,6 @@ impl Toolkit {
         let commands = !replay && role.actions.iter().any(runs_commands);
         let mut tools =
             role.actions.iter().flat_map(|action| action.tools.iter().chain(&action.confirm)).filter(|_| !replay);
-
         let world =
             team.world.as_ref().filter(|world| world.role == role.name && !self.worlds.contains_key(&world.name));
         let mut models = team.models_of(role).flatten().filter(|_| !replay);

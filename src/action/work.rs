@@ -45,7 +45,6 @@ pub(super) struct Scratch {
     pub(super) deeds: Vec<String>,
     /// The messages that the action's model has sent with a tool.
     pub(super) outbox: Vec<Letter>,
-
     /// Under an approval gate: what `remember` is to store once the result is accepted.
     pub(super) memories: Vec<String>,
     /// Under an approval gate: the model's last usable answer, and a person's text to use in its place.

@@ -34,6 +34,19 @@ enum Login {
     Credentials(PathBuf),
 }
 
+const NO_LOGIN: &str =
+    "no token, password or credentials file; see NATS_TOKEN, NATS_USER, NATS_PASSWORD and --nats-creds";
+
+impl Login {
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Token(_) => "a token",
+            Self::Password(..) => "a user and a password",
+            Self::Credentials(_) => "a credentials file",
+        }
+    }
+}
+
 /// Why NATS cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -169,12 +182,10 @@ impl Nats {
             client.publish(subject, Default::default()).await.ok()?;
             echoes.next().await
         };
-        tokio::time::timeout(CONNECT_PATIENCE, echo)
-            .await
-            .ok()
-            .flatten()
-            .map(drop)
-            .ok_or_else(|| ConnectError::Forbidden(self.servers()))
+        match tokio::time::timeout(CONNECT_PATIENCE, echo).await {
+            Ok(Some(_)) => Ok(()),
+            _ => Err(ConnectError::Forbidden(self.servers())),
+        }
     }
 
     /// The first connection must succeed. After that the client reconnects for as long as it takes.
@@ -184,12 +195,12 @@ impl Nats {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
             match error.kind() {
                 ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                    ConnectError::Refused(self.servers(), match self.login {
-None => "no token, password or credentials file; see NATS_TOKEN, NATS_USER and NATS_PASSWORD, or --nats-creds",
-Some(Login::Token(_)) => "a token", Some(Login::Password(..)) => "a user and a password", Some(Login::Credentials(_)) => "a credentials file" })
+                    ConnectError::Refused(self.servers(), self.login.as_ref().map_or(NO_LOGIN, Login::kind))
                 }
                 ConnectErrorKind::Tls => ConnectError::Tls(self.servers(), cause),
-                _ if cause.contains("certificate") || !tls_advice(&cause).is_empty() => ConnectError::Tls(self.servers(), cause),
+                _ if cause.contains("certificate") || !tls_advice(&cause).is_empty() => {
+                    ConnectError::Tls(self.servers(), cause)
+                }
                 _ => ConnectError::Unreachable(self.servers(), cause),
             }
         })?;

@@ -12,9 +12,12 @@ use super::{
     args::{Bus, Company, Machine, Target},
     chosen::Chosen,
     report, screen,
+    setup::read_past,
 };
-
 use crate::json::{self, Line};
+
+/// Near the start of every report.
+const REPORT_MARK: &str = r#"<meta name="generator" content="callboard">"#;
 
 pub(super) async fn check(team: &Path, machine: &Machine) -> Result<Exit, Failure> {
     let chosen = Chosen::load(team)?;
@@ -56,6 +59,16 @@ pub(super) async fn history(Target { run, json, bus }: Target) -> Result<Exit, F
 }
 
 pub(super) async fn write_report(run: RunRef, file: &Path, bus: &Bus) -> Result<Exit, Failure> {
+    if file.is_file()
+        && read_past(file, 200)
+            .is_ok_and(|start| !start.is_empty() && !String::from_utf8_lossy(&start).contains(REPORT_MARK))
+    {
+        return Err(Error::Usage(format!(
+            "{} is there, and is no earlier report; give --out another name",
+            file.display()
+        ))
+        .into());
+    }
     let run = bus.reader().await?.inspect(run).await?;
     let page = crate::console::report(&run, &run.status().await?).map_err(io::Error::other)?;
     std::fs::write(file, page).map_err(|error| Error::Usage(format!("cannot write {}: {error}", file.display())))?;

@@ -214,10 +214,9 @@ pub(super) fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
 }
 
 pub(super) fn unconfirmed(spend: &Spend) -> Option<String> {
-    (spend.unconfirmed > Usd::ZERO).then(|| format!(
-        "{} of that is an estimate, and unconfirmed: the worst case of calls that are in flight, or whose usage was never seen.",
-        spend.unconfirmed
-    ))
+    let what = "the worst case of calls that are in flight, or whose usage was never seen";
+    (spend.unconfirmed > Usd::ZERO)
+        .then(|| format!("{} of that is an estimate, and unconfirmed: {what}.", spend.unconfirmed))
 }
 
 pub(super) fn cost(spend: &Spend) -> String {

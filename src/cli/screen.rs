@@ -31,7 +31,7 @@ pub(super) fn print(bytes: &[u8]) -> io::Result<()> {
     })
 }
 
-/// Ends a command with `for_programs` under `--json`, and otherwise with `for_people`.
+/// Prints `for_programs` under `--json`, and otherwise `for_people`.
 pub(super) fn answer(
     json: bool,
     for_programs: impl FnOnce(&mut Vec<u8>) -> io::Result<()>,

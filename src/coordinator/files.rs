@@ -38,7 +38,7 @@ impl Change {
 #[derive(Debug, Default)]
 pub(crate) struct Files {
     blobs: HashMap<Digest, Bytes>,
-    pub(super) manifest: BTreeMap<FilePath, Digest>,
+    pub(crate) manifest: BTreeMap<FilePath, Digest>,
     /// The project that the run began with.
     imported: BTreeMap<FilePath, Digest>,
     /// With the role that wrote each.

@@ -6,6 +6,7 @@
 mod dataset;
 mod design;
 mod edit;
+mod folder;
 mod measure;
 mod plot;
 mod rewrite;

@@ -1,4 +1,4 @@
-//! A study's folder, and the runs in it. Each is named after what it is asked, so asking again finds it.
+//! A study's runs. Each is named after what it is asked, so asking again finds it.
 
 use std::{
     collections::HashMap,
@@ -13,13 +13,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::{Study, Task};
+use super::{
+    Study, Task,
+    folder::{FORMAT, Kept, LOCK, RUNS, STUDY, lock, run_folders, trouble},
+};
 use crate::{Error, Event, FolderError, Options, Purse, Reason, RunId, RunRef, Runtime, Spend, Summary, Team, Usd};
-
-const STUDY: &str = "study.json";
-const LOCK: &str = "lock";
-const RUNS: &str = "runs";
-const FORMAT: u32 = 1;
 
 /// What a whole study may spend. Whatever is `None` stays as it was, or has the default of one run.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -30,30 +28,6 @@ pub struct Allowance {
     pub unpriced_tokens: Option<u64>,
     /// The last round of each run.
     pub rounds: Option<u32>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Kept {
-    format: u32,
-    is_distributed: bool,
-    allowance: Allowance,
-    study: Study,
-}
-
-impl Kept {
-    fn read(runtime: &Runtime, folder: &Path) -> Result<Self, Error> {
-        let file = folder.join(STUDY);
-        let unreadable = |why: &dyn fmt::Display| Error::Usage(format!("cannot read {}: {why}", file.display()));
-        let bytes = fs::read(&file).map_err(|error| unreadable(&error))?;
-        let kept: Self = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        if kept.format != FORMAT {
-            return Err(unreadable(&"it is from a newer callboard"));
-        } else if kept.is_distributed != runtime.is_distributed() {
-            let how = if kept.is_distributed { "over NATS, so add" } else { "embedded, so leave out" };
-            return Err(Error::Usage(format!("it was begun {how} --nats")));
-        }
-        Ok(kept)
-    }
 }
 
 /// Why a study did not finish. Nothing is lost.
@@ -125,23 +99,6 @@ pub(super) struct Outcome {
     pub(super) summary: Summary,
     /// Its last message, or why it has none that counts.
     pub(super) last: Result<std::sync::Arc<crate::Message>, String>,
-}
-
-fn trouble(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| FolderError::Io(path.into(), error).into()
-}
-
-fn lock(folder: &Path) -> Result<File, Error> {
-    let lock = File::create(folder.join(LOCK)).map_err(trouble(folder))?;
-    lock.try_lock()
-        .map_err(|_| Error::Usage("it is live in another process; Ctrl-C or SIGTERM there stops it".into()))?;
-    Ok(lock)
-}
-
-fn run_folders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let entries =
-        fs::read_dir(folder.join(RUNS)).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(trouble(folder))?;
-    Ok(entries.iter().map(fs::DirEntry::path).filter(|run| run.is_dir()).collect())
 }
 
 impl Lab {

@@ -74,6 +74,11 @@ impl fmt::Display for FilePath {
     }
 }
 
+/// A run's files have no modes, so one that is to be executable is known by its first bytes.
+pub(crate) fn is_script(content: &[u8]) -> bool {
+    content.starts_with(b"#!")
+}
+
 /// Files by content, with those contents that the receiver may not have yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

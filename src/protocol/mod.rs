@@ -10,7 +10,7 @@ mod work;
 
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 
-pub(crate) use files::{FilePath, Writes};
+pub(crate) use files::{FilePath, Writes, is_script};
 pub(crate) use ids::{Digest, JobId, Lease, Millis, Ticket, TraceParent, WorkId, WorkerId};
 pub use ids::{InvalidRunId, RunId};
 pub use packet::Presence;

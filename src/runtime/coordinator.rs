@@ -231,7 +231,10 @@ impl CoordinatorActor {
             } else {
                 let beside =
                     workspace.put_beside(path, content)?.map(|beside| format!("; the team's version is {beside}"));
-                let notice = format!("{path} was changed by hand and is left alone{}", beside.unwrap_or_default());
+                let was_known = workspace.has_written(path) || state.files.original(path).is_some();
+                let why =
+                    if was_known { "was changed by hand" } else { "is a file of yours that the run has not seen," };
+                let notice = format!("{path} {why} and is left alone{}", beside.unwrap_or_default());
                 self.unsent.push(Event::Notice(notice));
             }
         }

@@ -187,11 +187,8 @@ impl Host {
     #[must_use]
     pub fn check(&self, team: &Team) -> Problems {
         let model = team.model.clone().or_else(|| self.named_model().ok()?);
-        Team { model, ..team.clone() }.with_referee().problems(&self.toolkit.known([
-            Severity::Error,
-            Severity::Warning,
-            Severity::Error,
-        ]))
+        let known = self.toolkit.known([Severity::Error, Severity::Warning, Severity::Error]);
+        Team { model, ..team.clone() }.with_referee().problems(&known)
     }
 
     /// Why commands cannot be run here, if they cannot. It runs one to find out, and blocks meanwhile.

@@ -10,7 +10,7 @@ use super::{
     clock::now,
     coordinator::{CoordinatorActor, Launch, Launched},
     site::Site,
-    store::Found,
+    store::{Found, aside},
 };
 use crate::{
     budget::Limits,
@@ -20,6 +20,7 @@ use crate::{
     protocol::{Charter, Record, RunId},
     team::Team,
     telemetry,
+    text::excerpt,
     workspace::{self, Workspace, project},
 };
 
@@ -44,6 +45,19 @@ fn refuse_guests(team: &Team) -> Result<(), Error> {
     team.guest_code().first().map_or(Ok(()), |code| {
         Err(Error::Usage(format!("`{code}` is done by a worker of its own, which only a run with --nats can reach")))
     })
+}
+
+/// A run sees a project as it was taken in, with the run's own changes, since its journal must say all that it saw.
+async fn warn_of_edits(folder: PathBuf, state: &State) {
+    let known = state.files.manifest.clone();
+    if let Ok(edits) = aside(move || Ok(project::edits(&folder, &known)?)).await
+        && !edits.is_empty()
+    {
+        tracing::warn!(
+            "this run does not see what you have changed since it began: {}. A new `run --project` would",
+            excerpt(&edits.join(", "), 300)
+        );
+    }
 }
 
 impl Host {
@@ -89,7 +103,7 @@ impl Site {
         if let (Err(_), Some(remote)) = (&claimed, self.remote()) {
             remote.streams.delete(run).await?;
         }
-        let mut workspace = claimed?;
+        let workspace = claimed?;
         let private =
             workspace.as_ref().map(|workspace| workspace::private_folder(&workspace.path)).unwrap_or_default();
         let mut journal: Box<dyn Journal> = match stream {
@@ -98,13 +112,7 @@ impl Site {
         };
         let (frames, state) = open_journal(charter, limits, options.served, inherited);
         journal.append(frames, options.id.is_some()).await?;
-        if let Some(workspace) = &mut workspace {
-            self.list(run, &workspace.path);
-            // A fork of a project is made in a folder of its own, which needs the whole of it.
-            for (path, content) in state.files.all().filter(|_| options.project.is_none()) {
-                workspace.update(path, content, None)?;
-            }
-        }
+        workspace.iter().for_each(|workspace| self.list(run, &workspace.path));
         self.launch(state, journal, workspace, private, options)
     }
 
@@ -142,6 +150,10 @@ impl Site {
             .filter(|_| self.remote().is_none())
             .and_then(|folder| std::path::absolute(folder).ok());
         workspace.iter().for_each(|workspace| self.list(found.run, home.as_deref().unwrap_or(&workspace.path)));
+        if let Some(workspace) = workspace.as_ref().filter(|workspace| state.files.is_a_project() && !workspace.is_new)
+        {
+            warn_of_edits(workspace.path.clone(), &state).await;
+        }
         self.launch(state, journal, workspace, found.private(), options)
     }
 
@@ -193,11 +205,20 @@ impl Site {
         private: PathBuf,
         options: &Options,
     ) -> Result<Launched, Error> {
-        // The last process may have died between a barrier and its files. What the user has changed since stays.
-        if let Some(workspace) = &mut workspace {
-            for (path, content) in state.files.committed() {
-                workspace.update(path, content, state.files.original(path))?;
+        match &mut workspace {
+            // A project that is forked, or resumed elsewhere, needs all of its files there.
+            Some(workspace) if workspace.is_new => {
+                for (path, content) in state.files.all() {
+                    workspace.update(path, content, None)?;
+                }
             }
+            // The last process may have died between a barrier and its files. What the user has changed since stays.
+            Some(workspace) => {
+                for (path, content) in state.files.committed() {
+                    workspace.update(path, content, state.files.original(path))?;
+                }
+            }
+            None => {}
         }
         let (bus, private) = (self.bus(), self.remote().is_none().then_some(private));
         self.expect_pulses(state.charter.run);

@@ -159,10 +159,12 @@ impl Session {
         }));
         for name in post.roles.iter().filter(|_| seats.is_empty()) {
             let hint = did_you_mean(name, team.roles.iter().flat_map(Role::all_addresses).map(|address| &**address));
-            excuse = excuse.or((!hint.is_empty()).then(|| format!("any, as it was started for `{name}`{hint}")));
+            excuse = excuse.or((!hint.is_empty()).then(|| format!("any role, as it was started for `{name}`{hint}")));
         }
         let run = self.run;
-        excuse.iter().for_each(|excuse| tracing::warn!(%run, trace_id = run.trace_id(), "cannot serve {excuse:?}"));
+        excuse.iter().for_each(
+            |excuse| tracing::warn!(%run, trace_id = run.trace_id(), "cannot serve {}", excuse.escape_debug()),
+        );
         tracing::info!(%run, trace_id = run.trace_id(), "serving {} of the {} roles", seats.len(), team.roles.len());
         self.link.ready(seats, post.capacity.size, excuse);
     }

@@ -23,7 +23,7 @@ const BUILD_PRODUCTS: [&str; 6] =
 pub(crate) struct Changes {
     /// The text files that are new or different.
     pub(crate) written: BTreeMap<FilePath, String>,
-    /// Paths that were deleted, or hold what is not text or too much of it.
+    /// Paths that were deleted, are ignored and no cache, or hold what is not text or too much of it.
     pub(crate) dropped: Vec<String>,
 }
 
@@ -57,6 +57,8 @@ impl Changes {
                 let (Some(path), Ok(metadata)) = (path, entry.metadata()) else { continue };
                 let was_there = before.contains_key(&path) || (metadata.is_dir() && path.clash_in(before).is_some());
                 if !was_there && ignored.matched_path_or_any_parents(&*path, metadata.is_dir()).is_ignore() {
+                    let is_cache = path.trim_end_matches('_').ends_with("cache");
+                    self.dropped.extend((!is_cache).then(|| path.to_string()));
                     continue;
                 } else if metadata.is_dir() {
                     folders.push(path.to_string());

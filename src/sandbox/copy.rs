@@ -9,7 +9,7 @@ use std::{
 use bytes::Bytes;
 use cap_std::fs::{Dir, Permissions};
 
-use crate::protocol::FilePath;
+use crate::protocol::{FilePath, is_script};
 
 pub(super) const WORK: &str = "work";
 pub(super) const HOME: &str = "home";
@@ -58,13 +58,12 @@ fn work_folder(own: &Path) -> io::Result<Dir> {
     own.open_dir(WORK)
 }
 
-/// A run's files have no modes, so a script is known by its first bytes.
 pub(super) fn lay_out(own: &Path, files: &[(FilePath, Bytes)]) -> io::Result<()> {
     let work = work_folder(own)?;
     for (path, content) in files {
         work.create_dir_all(path.folder())?;
         work.write(&**path, content)?;
-        if content.starts_with(b"#!") {
+        if is_script(content) {
             work.set_permissions(&**path, Permissions::from_std(fs::Permissions::from_mode(0o755)))?;
         }
     }

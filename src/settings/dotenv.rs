@@ -10,7 +10,8 @@ pub(super) fn parse(text: &str, names: &[String]) -> Result<BTreeMap<String, Str
     for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
         let name = line.trim_start().trim_start_matches("export ").split('=').next().unwrap_or_default().trim();
         if line.contains('=') && names.iter().any(|known| known == name) {
-            let parsed = dotenvy::from_read_iter(line.replace('$', DOLLAR).as_bytes()).next().and_then(Result::ok);
+            let parsed =
+                dotenvy::from_read_iter(line.trim_end().replace('$', DOLLAR).as_bytes()).next().and_then(Result::ok);
             let (_, value) = parsed
                 .ok_or(format!("line {number}: the value of {name} has an open quote, or a space outside quotes"))?;
             values.insert(name.into(), value.replace(DOLLAR, "$"));
@@ -25,10 +26,10 @@ mod tests {
 
     #[test]
     fn values_are_read_as_people_write_them_and_never_expanded() {
-        let text = "# keys\r\nOTHER=it's odd\r\nexport A = 'one two' # note\r\nB=\"${PATH}\"\r\nC=\r\n";
+        let text = "# keys\r\nOTHER=it's odd\r\nexport A = 'one two' # note\r\nB=\"${PATH}\"\r\nC=\r\nD = k \r\n";
         for end in ["\r\n", "\n", "\r"] {
-            let values = parse(&text.replace("\r\n", end), &["A", "B", "C"].map(String::from)).unwrap();
-            assert_eq!(values.into_values().collect::<Vec<_>>(), ["one two", "${PATH}", ""]);
+            let values = parse(&text.replace("\r\n", end), &["A", "B", "C", "D"].map(String::from)).unwrap();
+            assert_eq!(values.into_values().collect::<Vec<_>>(), ["one two", "${PATH}", "", "k"]);
         }
         assert!(!parse("A=\"sk-secret", &["A".into()]).unwrap_err().contains("secret"));
     }

@@ -50,28 +50,28 @@ struct Connection {
 impl McpConfig {
     /// Starts each server, and lists its tools by name.
     pub(crate) async fn tools(self) -> Result<Vec<Tool>, String> {
-        let list = async |(name, server)| {
-            let connection =
-                Arc::new(Connection { name, server, session: Default::default(), last_words: LastWords::default() });
-            let session = connection.session().await?;
-            let listed =
-                tokio::time::timeout(START_PATIENCE, session.service.list_all_tools()).await.ok().and_then(Result::ok);
-            let mut listed =
-                listed.ok_or_else(|| format!("the MCP server `{}` did not list its tools", connection.name))?;
-            listed.sort_by(|a, b| a.name.cmp(&b.name));
-            let Server { confirm, repeatable, .. } = &connection.server;
-            if let Some(stray) =
-                confirm.iter().chain(repeatable).find(|name| listed.iter().all(|tool| tool.name != ***name))
-            {
-                return Err(format!("the MCP server `{}` has no tool `{stray}`", connection.name));
-            }
-            Ok(listed.into_iter().map(|tool| connection.tool(tool)).collect::<Vec<_>>())
-        };
-        Ok(futures::future::try_join_all(self.servers.into_iter().map(list)).await?.concat())
+        Ok(futures::future::try_join_all(self.servers.into_iter().map(Connection::tools)).await?.concat())
     }
 }
 
 impl Connection {
+    async fn tools((name, server): (Name, Server)) -> Result<Vec<Tool>, String> {
+        let connection = Arc::new(Self { name, server, session: Default::default(), last_words: LastWords::default() });
+        let session = connection.session().await?;
+        let listed =
+            tokio::time::timeout(START_PATIENCE, session.service.list_all_tools()).await.ok().and_then(Result::ok);
+        let mut listed =
+            listed.ok_or_else(|| format!("the MCP server `{}` did not list its tools", connection.name))?;
+        listed.sort_by(|a, b| a.name.cmp(&b.name));
+        let Server { confirm, repeatable, .. } = &connection.server;
+        if let Some(stray) =
+            confirm.iter().chain(repeatable).find(|name| listed.iter().all(|tool| tool.name != ***name))
+        {
+            return Err(format!("the MCP server `{}` has no tool `{stray}`", connection.name));
+        }
+        Ok(listed.into_iter().map(|tool| connection.tool(tool)).collect())
+    }
+
     fn tool(self: &Arc<Self>, listed: rmcp::model::Tool) -> Tool {
         let (connection, name) = (self.clone(), Name::from(&*listed.name));
         let says_so = listed

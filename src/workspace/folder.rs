@@ -19,6 +19,10 @@ pub(crate) fn owner(folder: &Path) -> Option<RunId> {
 
 /// Whether `run` may have `folder`, without touching it.
 pub(crate) fn check(folder: &Path, run: RunId) -> Result<(), FolderError> {
+    let shelves = folder.parent().filter(|shelves| shelves.ends_with(Path::new(PRIVATE).join(EARLIER)));
+    if let Some(project) = shelves.and_then(|shelves| shelves.ancestors().nth(2)) {
+        return Err(FolderError::Superseded(project.into()));
+    }
     match (owner(folder), fs::read_dir(folder).map(|mut entries| entries.next())) {
         (Some(owner), _) if owner == run => Ok(()),
         (Some(_), _) => Err(FolderError::Taken(folder.display().to_string())),

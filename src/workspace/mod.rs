@@ -12,7 +12,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, OpenOptions, Permissions, PermissionsExt};
 
 use crate::protocol::{self, Digest, FilePath, RunId};
 
@@ -41,6 +41,9 @@ pub enum FolderError {
     /// It holds another run.
     #[error("{0} is not empty: it holds a run, which `callboard resume {0}` continues")]
     Taken(String),
+    /// It is a project that a later run has worked on.
+    #[error("a later run has worked on {}, so this one cannot go on there; start a new run, or resume this one with --out and a new folder", .0.display())]
+    Superseded(PathBuf),
     /// A project cannot be read.
     #[error("cannot read the project at {}: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
@@ -52,6 +55,8 @@ pub enum FolderError {
 #[derive(Debug)]
 pub(crate) struct Workspace {
     pub(crate) path: PathBuf,
+    /// Whether it was empty when it was claimed.
+    pub(crate) is_new: bool,
     root: Dir,
     /// What was last written to each path.
     written: HashMap<FilePath, Digest>,
@@ -63,7 +68,8 @@ impl Workspace {
     /// Makes `folder` the run's, unless it is already. It must be new or empty.
     pub(crate) fn claim(folder: &Path, run: RunId) -> Result<Self, FolderError> {
         check(folder, run)?;
-        Self::adopt(folder, run)
+        let is_new = owner(folder).is_none();
+        Ok(Self { is_new, ..Self::adopt(folder, run)? })
     }
 
     /// The same for a folder that holds a project, and no other run.
@@ -90,6 +96,7 @@ impl Workspace {
                 fs::write(private_folder(folder).join(WRITTEN), sound)?;
             }
             Ok(Self {
+                is_new: false,
                 kept: BTreeSet::new(),
                 written,
                 path: std::path::absolute(folder)?,
@@ -135,10 +142,23 @@ impl Workspace {
         Ok(updated)
     }
 
-    /// Writes a version next to the user's own, and returns its path. `None` if the user has changed that one too.
+    /// Writes a version next to the user's own, under a name whose file they have not changed, and returns that.
     pub(crate) fn put_beside(&mut self, path: &FilePath, content: &Bytes) -> Result<Option<FilePath>, FolderError> {
-        let Ok(beside) = FilePath::new(&format!("{path}.{BESIDE}")) else { return Ok(None) };
-        Ok(self.update(&beside, content, None)?.then_some(beside))
+        let numbered = (2..).map(|number| format!("{path}.{BESIDE}-{number}"));
+        for beside in
+            [format!("{path}.{BESIDE}")].into_iter().chain(numbered).map_while(|name| FilePath::new(&name).ok())
+        {
+            if self.update(&beside, content, None)? {
+                return Ok(Some(beside));
+            }
+            self.kept.remove(&beside);
+        }
+        Ok(None)
+    }
+
+    /// Whether the run has ever written `path` here.
+    pub(crate) fn has_written(&self, path: &FilePath) -> bool {
+        self.written.contains_key(path)
     }
 
     /// The draft is synced, so that a power cut cannot leave an empty file that looks like the user's doing.
@@ -148,6 +168,9 @@ impl Workspace {
         let mut draft = self.root.create(&name)?;
         if let Ok(earlier) = self.root.metadata(&**path) {
             draft.set_permissions(earlier.permissions())?;
+        } else if protocol::is_script(content) {
+            let mode = draft.metadata()?.permissions().mode();
+            draft.set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
         }
         draft.write_all(content).and_then(|()| draft.sync_data())?;
         self.root.rename(&name, &self.root, &**path)

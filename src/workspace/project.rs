@@ -1,9 +1,9 @@
 //! Taking an existing project into a run.
 
-use std::{fs, io, path::Path};
+use std::{collections::BTreeMap, fs, io, path::Path};
 
-use super::{EARLIER, FolderError, PRIVATE, RECORDS, owner, private_folder};
-use crate::protocol::{FilePath, RunId, Writes};
+use super::{BESIDE, EARLIER, FolderError, PRIVATE, RECORDS, owner, private_folder};
+use crate::protocol::{Digest, FilePath, RunId, Writes};
 
 /// A larger file is data, and is left where it is.
 const LARGEST_FILE: u64 = 4 << 20;
@@ -86,6 +86,17 @@ pub(crate) fn read(folder: &Path) -> Result<Writes, FolderError> {
     } else {
         Ok(files)
     }
+}
+
+/// The paths at which the project in `folder` is not as a run knows it.
+pub(crate) fn edits(folder: &Path, known: &BTreeMap<FilePath, Digest>) -> Result<Vec<String>, FolderError> {
+    let now = read(folder)?.paths;
+    let changed = now
+        .iter()
+        .filter(|(path, digest)| known.get(*path) != Some(digest) && !path.contains(BESIDE))
+        .map(|(path, _)| path);
+    let deleted = known.keys().filter(|path| !now.contains_key(*path) && !folder.join(&***path).exists());
+    Ok(changed.chain(deleted).map(ToString::to_string).collect())
 }
 
 /// Moves the record of the folder's last run into a folder of its own, and gives that run and its new folder.

@@ -227,6 +227,12 @@ async fn a_file_that_was_changed_by_hand_is_never_overwritten() {
     std::fs::write(bench.path("out/notes.txt"), "version 1").unwrap();
     bench.resume(Options { rounds: Some(3), ..Options::default() }).await;
     assert_eq!([bench.file("out/notes.txt"), bench.file("out/notes.txt.callboard-new")], ["version 1", "version 3"]);
+    std::fs::write(bench.path("out/notes.txt.callboard-new"), "merged").unwrap();
+    bench.resume(Options { rounds: Some(4), ..Options::default() }).await;
+    assert_eq!(
+        [bench.file("out/notes.txt.callboard-new"), bench.file("out/notes.txt.callboard-new-2")],
+        ["merged", "version 4"]
+    );
 }
 
 #[tokio::test]

@@ -59,6 +59,21 @@ fn only_what_is_affected_changes_and_no_secret_is_read() {
     assert_eq!(desk.history(&first.run_id()), first.events("message").into_iter().fold(Vec::new(), in_team_order));
 }
 
+#[test]
+#[ignore = "needs python3"]
+fn a_resumed_run_says_what_it_does_not_see_and_after_a_later_run_needs_a_folder_of_its_own() {
+    let (desk, script) = with_project();
+    let first = desk.expect(1, &format!("{CHANGE} --rounds 2")).run_id();
+    desk.write("mine/new.py", "");
+    desk.expect(1, "resume mine --rounds 3").says("does not see what you have changed since it began: new.py.");
+    desk.expect(1, &format!("{CHANGE} --rounds 1"));
+    desk.expect(2, &format!("resume {first} --rounds 20")).says("a later run has worked on");
+    desk.expect(0, &format!("resume {first} --rounds 20 --out copy"));
+    assert_eq!(fs::read_to_string(desk.path("copy/calc/ops.py")).unwrap(), script.files[0].1);
+    assert!(desk.path("copy/main.py").exists());
+    desk.expect(2, &format!("report {first} --out copy/main.py")).says("no earlier report");
+}
+
 /// The engineer and the test writer finish in either order.
 fn in_team_order(mut messages: Vec<serde_json::Value>, next: serde_json::Value) -> Vec<serde_json::Value> {
     let early = next["cause_by"] == "WriteCode" && messages.last().is_some_and(|last| last["cause_by"] == "WriteTest");

@@ -40,7 +40,18 @@ fn it_works_on_a_copy_of_its_turns_files_and_its_words_stay_words() {
         (&data["stdout"], &data["exit_code"], &data["timed_out"]),
         (&json!("hi\nidea; $HOME\n"), &json!(3), &json!(false))
     );
-    assert!(data["stderr"].as_str().unwrap().contains("absent") && desk.path("idea/bin/hi").exists());
+    assert!(data["stderr"].as_str().unwrap().contains("absent"));
+    assert_eq!(Command::new(desk.path("idea/bin/hi")).output().unwrap().stdout, b"hi\n");
+}
+
+#[test]
+#[ignore = "needs python3 and user namespaces"]
+fn a_pool_of_processes_has_shared_memory_of_its_own() {
+    let name = format!("/dev/shm/callboard-test-{}", std::process::id());
+    let pool = "import multiprocessing as m; print(m.get_context('fork').Pool(2).map(abs, [1, -2]))";
+    let data = outcome(&Desk::new("", digest), &format!("touch {name} && python3 -c \"{pool}\""), 30.0);
+    assert_eq!(data["stdout"], "[1, 2]\n", "{data}");
+    assert!(!std::path::Path::new(&name).exists());
 }
 
 #[test]

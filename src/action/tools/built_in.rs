@@ -9,6 +9,7 @@ use crate::{
     action::{ActionError, Context, work::Letter},
     model::ToolSpec,
     sandbox::Command,
+    team::covers,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,7 +68,7 @@ async fn shell(context: &Context, Shell { command }: Shell) -> Result<Outcome, A
     if command.contains('\0') || command.len() > 100_000 {
         return Ok(Err("The command is too long, or holds a null byte. Write it to a file, and run that.".into()));
     }
-    let keeps_changes = context.action().is_some_and(|action| crate::team::covers(&action.tools, "write_file"));
+    let keeps_changes = context.action().is_some_and(|action| covers(&action.tools, "write_file"));
     let mut output = context.run(Command { keeps_changes, ..Command::new(["sh", "-c", &command]) }).await?;
     let (mut changes, mut text) = (output.changes.take().unwrap_or_default(), output.in_words());
     for (path, content) in changes.written {

@@ -16,6 +16,7 @@ use super::checked;
 use crate::sandbox::copy::WORK;
 
 const READ_ONLY: u64 = 1;
+const SHARED_MEMORY: &CStr = c"/dev/shm";
 
 static POSSIBLE: OnceLock<bool> = OnceLock::new();
 
@@ -81,6 +82,10 @@ impl Namespace {
             };
             change(c"/", libc::AT_RECURSIVE, READ_ONLY, 0)?;
             change(&self.own, 0, 0, READ_ONLY)?;
+            // Semaphores, as of Python's `multiprocessing`, are files there. Not every system has the folder.
+            if !self.own.as_bytes().starts_with(SHARED_MEMORY.to_bytes()) {
+                libc::mount(self.own.as_ptr(), SHARED_MEMORY.as_ptr(), null(), libc::MS_BIND, null());
+            }
             // The working folder was entered before its mount was there.
             checked(libc::chdir(self.work.as_ptr()))?;
             checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize))?;

@@ -177,8 +177,9 @@ impl Subscriptions {
             None => Vec::new(),
         };
         let last = history.last().filter(|message| message.round > 0);
+        let error = firing.error.as_deref().or(status.is_none().then_some("its run was deleted"));
         let result = json!({
-            "subscription": id, "run": firing.run, "status": status.map(RunState::from), "error": firing.error.as_deref().or(status.is_none().then_some("its run was deleted")),
+            "subscription": id, "run": firing.run, "status": status.map(RunState::from), "error": error,
             "content": last.map(|message| &message.content), "data": last.map(|message| &message.data),
         });
         match callback {
