@@ -43,7 +43,7 @@ pub fn wire(bytes: &[u8]) {
     drop(protocol::decode_each(bytes, |packet: Packet| {
         now += 400;
         Input::of(packet).into_iter().for_each(|input| rules.handle(input, now, &mut pacer));
-        rules.effects().for_each(drop);
+        rules.effects(Vec::new());
     }));
 }
 

@@ -4,6 +4,7 @@ mod connect;
 mod memory;
 mod nats;
 pub(crate) mod parts;
+pub(crate) mod streams;
 
 use futures::future::BoxFuture;
 

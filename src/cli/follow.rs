@@ -60,15 +60,17 @@ pub(super) async fn follow(mut run: Run, running: &Running, mut signals: Signals
         writeln!(view.batch, "{}\n", report::opening(run.opening()))?;
     }
     view.flush();
+    let mut next_batch = Instant::now();
     loop {
         tokio::select! {
             event = run.next() => {
                 let Some(first) = event else { break };
+                std::thread::sleep(next_batch.saturating_duration_since(Instant::now()));
                 let rest = std::iter::from_fn(|| run.try_next()).take(BATCH_EVENTS);
                 let shown = std::iter::once(first).chain(rest).try_fold(0, |shown, event| view.show(event).map(|()| shown + 1))?;
                 view.flush();
                 if shown < BATCH_EVENTS {
-                    std::thread::sleep(BATCH_GAP);
+                    next_batch = Instant::now() + BATCH_GAP;
                 }
             }
             (question, decision) = view.approvals.decision() => run.decide(question, decision),

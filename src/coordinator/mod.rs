@@ -210,8 +210,9 @@ impl Coordinator {
         self.effects.push(Effect::Finish(Box::new(self.state.summary())));
     }
 
-    pub(crate) fn effects(&mut self) -> impl ExactSizeIterator<Item = Effect> {
-        self.effects.drain(..)
+    /// Gives those that have gathered, and gathers the next in `empty`.
+    pub(crate) fn effects(&mut self, empty: Vec<Effect>) -> Vec<Effect> {
+        std::mem::replace(&mut self.effects, empty)
     }
 
     pub(crate) fn state(&self) -> &State {

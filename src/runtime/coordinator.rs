@@ -48,6 +48,8 @@ pub(super) struct CoordinatorActor {
     /// Absent while a write is in flight. Effects gather meanwhile, and go into the next write together.
     journal: Option<Box<dyn Journal>>,
     flush_is_due: bool,
+    /// An empty list with room for a round of effects.
+    spare: Vec<Effect>,
     bus: Arc<dyn Bus>,
     subjects: Subjects,
     /// The subject of each worker that it has spoken to.
@@ -112,6 +114,7 @@ impl CoordinatorActor {
                 observer,
                 journal: Some(journal),
                 flush_is_due: false,
+                spare: Vec::new(),
                 bus,
                 subjects,
                 workers: HashMap::default(),
@@ -136,15 +139,12 @@ impl CoordinatorActor {
 
     fn flush(&mut self, context: &mut Context<Self>) {
         let Some(mut journal) = self.journal.take() else { return };
-        let effects = self.rules.effects();
-        let (mut frames, mut sync, mut held) = (Vec::with_capacity(1024), false, Vec::with_capacity(effects.len()));
-        for effect in effects {
-            match effect {
-                Effect::Append(record) => {
-                    frame::push(&record, &mut frames);
-                    sync |= record.needs_sync();
-                }
-                effect => held.push(effect),
+        let (mut frames, mut sync) = (Vec::with_capacity(1024), false);
+        let held = self.rules.effects(std::mem::take(&mut self.spare));
+        for effect in &held {
+            if let Effect::Append(record) = effect {
+                frame::push(record, &mut frames);
+                sync |= record.needs_sync();
             }
         }
         if frames.is_empty() {
@@ -173,11 +173,12 @@ impl CoordinatorActor {
                 JournalError::Fenced => Reason::TakenOver.into(),
                 error => Ending::because(Reason::Storage, error.to_string()),
             });
-            held = self.rules.effects().collect();
+            held = self.rules.effects(Vec::new());
         }
-        for effect in held {
+        for effect in held.drain(..) {
             self.carry_out(effect, context);
         }
+        self.spare = held;
         if !self.unsent.is_empty() {
             drop(self.events.send(std::mem::take(&mut self.unsent)));
         }
@@ -185,7 +186,8 @@ impl CoordinatorActor {
 
     fn carry_out(&mut self, effect: Effect, context: &mut Context<Self>) {
         match effect {
-            Effect::Append(_) => unreachable!("records are taken out before the other effects are held"),
+            // It is written by now.
+            Effect::Append(_) => {}
             Effect::Tell(worker, mut body) => {
                 if let (ToWorker::Order(order), Some(observer)) = (&mut body, &self.observer) {
                     order.trace = observer.context_of(order.work.round, order.work.seat);

@@ -52,7 +52,7 @@ impl Story {
 
     fn input(&mut self, input: Input) {
         self.rules.handle(input, self.now, &mut self.pacer);
-        for effect in self.rules.effects().collect::<Vec<_>>() {
+        for effect in self.rules.effects(Vec::new()) {
             match effect {
                 Effect::Tell(WorkerId(worker), ToWorker::Order(order)) => {
                     let role = self.rules.state.role(order.work.seat).name.to_string();

@@ -260,7 +260,7 @@ impl World {
 
     fn flush(&mut self, epoch: u32) {
         let Some((coordinator, writing @ false)) = self.coordinators.get_mut(&epoch) else { return };
-        let effects: Vec<Effect> = coordinator.effects().collect();
+        let effects: Vec<Effect> = coordinator.effects(Vec::new());
         *writing = effects.iter().any(|effect| matches!(effect, Effect::Append(_)));
         if *writing {
             let delay = self.rng.u64(0..4);
