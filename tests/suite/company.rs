@@ -220,3 +220,15 @@ fn every_staffing_is_a_sound_team_and_init_writes_it_out() {
         assert_eq!(call.body["model"], if ["Engineer", "Reviewer"].contains(&call.role()) { "cheap" } else { "large" });
     }
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn what_the_user_says_later_reaches_the_later_roles_in_their_own_words() {
+    let desk = Desk::new("", Script::python().endpoint());
+    desk.expect(0, BUILD);
+    desk.expect(0, "say out 'Also add zebras'");
+    for role in ["Architect", "Engineer"] {
+        let prompt = calls_of(&desk, role).pop().unwrap().prompt;
+        assert!(prompt.contains("Add two numbers") && prompt.contains("Also add zebras"), "{prompt}");
+    }
+}

@@ -180,3 +180,11 @@ fn the_shell_is_no_way_round_a_write_that_must_be_confirmed() {
     desk.expect(4, RUN);
     assert!(!desk.path("out/log").exists());
 }
+
+#[test]
+fn the_model_is_told_of_ignored_files_that_its_shell_loses_but_not_of_caches() {
+    let command = json!({"command": "mkdir target __pycache__; touch target/a __pycache__/b"});
+    let desk = Desk::new(&agent("tools: [shell, files]"), works_through(vec![("shell", command)]));
+    desk.expect(0, RUN);
+    assert!(desk.results("out")[0].ends_with("is not kept: target"), "{:?}", desk.results("out"));
+}
