@@ -4,7 +4,6 @@ mod connect;
 mod memory;
 mod nats;
 pub(crate) mod parts;
-pub(crate) mod streams;
 
 use futures::future::BoxFuture;
 

@@ -58,7 +58,7 @@ impl JetStream {
                 num_replicas: self.replicas,
                 ..Config::default()
             };
-            crate::bus::streams::create(&self.context, config).await?;
+            self.context.create_stream(config).await?;
         }
         let mut headers = HeaderMap::new();
         revision.inspect(|revision| headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, revision.to_string()));

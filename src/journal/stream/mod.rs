@@ -12,7 +12,7 @@ use async_nats::{
     header::{NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID},
     jetstream::{
         self, ErrorCode,
-        context::{GetStreamErrorKind, PublishError, PublishErrorKind},
+        context::{CreateStreamError, CreateStreamErrorKind, GetStreamErrorKind, PublishError, PublishErrorKind},
         stream::{Config, DiscardPolicy, Info, Stream},
     },
 };
@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 pub(crate) use self::read::{Contents, Follower};
 use super::{Journal, JournalError};
 use crate::{
-    bus::{parts, streams},
+    bus::parts,
     protocol::{RunId, subject::Subjects},
 };
 
@@ -59,7 +59,15 @@ impl Streams {
             discard: DiscardPolicy::New,
             ..Config::default()
         };
-        Ok(self.writer(run, streams::create(&self.context, config).await.map_err(JournalError::storage)?))
+        let began = Instant::now();
+        // Creating the same stream again is harmless, and a cluster may still be electing a leader or finding its peers.
+        loop {
+            match self.context.create_stream(config.clone()).await {
+                Ok(stream) => return Ok(self.writer(run, stream)),
+                Err(error) if began.elapsed() < READ_PATIENCE && is_passing(&error) => sleep(RETRY_DELAY).await,
+                Err(error) => return Err(JournalError::storage(error)),
+            }
+        }
     }
 
     pub(crate) async fn read(&self, run: RunId) -> Result<Contents, JournalError> {
@@ -169,6 +177,15 @@ impl StreamJournal {
                 sleep(RETRY_DELAY).await;
             }
         }
+    }
+}
+
+fn is_passing(error: &CreateStreamError) -> bool {
+    match error.kind() {
+        CreateStreamErrorKind::JetStream(cause) => {
+            [ErrorCode::CLUSTER_NOT_AVAILABLE, ErrorCode::CLUSTER_NO_PEERS].contains(&cause.error_code())
+        }
+        kind => kind == CreateStreamErrorKind::TimedOut,
     }
 }
 
